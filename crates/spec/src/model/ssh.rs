@@ -1,0 +1,94 @@
+//! The `ssh` block, and references to secrets.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::{env, fs, io};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+
+/// How to reach a host. What is left out comes from the user's `ssh_config`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Ssh {
+    /// Who to log in as: root, or a user who may use sudo.
+    #[schemars(extend("format" = "ssh-argument"))]
+    pub user: Option<String>,
+    /// The SSH port.
+    #[schemars(range(min = 1))]
+    pub port: Option<u16>,
+    /// The private key's file.
+    #[schemars(extend("format" = "path"))]
+    pub key: Option<PathBuf>,
+    /// The jump hosts, as `ssh -J` takes them.
+    #[schemars(extend("format" = "ssh-argument"))]
+    pub jump: Option<String>,
+    /// The password that sudo asks for.
+    pub sudo_password: Option<Secret>,
+}
+
+/// Where a secret is kept: `{env: NAME}` or `{file: PATH}`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Secret {
+    /// In the environment variable of this name.
+    Env(String),
+    /// In this file.
+    File(PathBuf),
+}
+
+/// A secret could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum SecretError {
+    /// The variable is missing or is not text.
+    #[error("the environment variable `{name}` should hold a secret, but is not set or is not UTF-8")]
+    Env {
+        /// The variable.
+        name: String,
+    },
+    /// The file is unreadable or is not text.
+    #[error("cannot read the secret in `{}`", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// Why not.
+        source: io::Error,
+    },
+}
+
+impl Secret {
+    /// Reads the secret. A file's final line break is dropped.
+    pub fn reveal(&self) -> Result<SecretString, SecretError> {
+        match self {
+            // The cause is left out because `VarError` prints the variable's value.
+            Self::Env(name) => env::var(name).map(Into::into).map_err(|_| SecretError::Env { name: name.clone() }),
+            Self::File(path) => {
+                let whole: SecretString =
+                    fs::read_to_string(path).map_err(|source| SecretError::File { path: path.clone(), source })?.into();
+                let text = whole.expose_secret();
+                Ok(text.strip_suffix("\r\n").or_else(|| text.strip_suffix('\n')).unwrap_or(text).into())
+            }
+        }
+    }
+}
+
+impl JsonSchema for Secret {
+    fn schema_name() -> Cow<'static, str> {
+        "Secret".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "type": "object",
+            "format": "secret",
+            "properties": {
+                "env": {"type": "string", "format": "variable"},
+                "file": {"type": "string", "format": "path"},
+            },
+            "additionalProperties": false,
+            "minProperties": 1,
+            "maxProperties": 1,
+        })
+    }
+}
