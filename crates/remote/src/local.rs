@@ -1,0 +1,52 @@
+//! The machine that Kubewright itself runs on.
+
+use std::process::Stdio;
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use tokio::net::{TcpStream, UnixStream};
+use tokio::process::{Child, Command};
+
+use crate::privilege::Privilege;
+use crate::{Error, Process, Remote, Script};
+
+/// Runs scripts on this machine.
+pub struct Local {
+    privilege: Privilege,
+}
+
+impl Local {
+    /// Finds out how to become root here.
+    pub async fn connect(sudo_password: Option<SecretString>) -> Result<Self, Error> {
+        let privilege = Privilege::find(&mut shell(&Privilege::Root)?, sudo_password).await;
+        Ok(Self { privilege: privilege.ok_or_else(|| Error::Lost("`sh` ended at once".into()))?? })
+    }
+}
+
+fn shell(privilege: &Privilege) -> Result<Child, Error> {
+    let mut command = Command::new("sh");
+    command.arg("-c").arg(privilege.command()).process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.spawn().map_err(|cause| Error::Launch { program: "sh", cause })
+}
+
+#[async_trait]
+impl Remote for Local {
+    async fn start(&self, script: &Script) -> Result<Process, Error> {
+        let mut child = shell(&self.privilege)?;
+        let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let exit = async move { Ok(child.wait().await.map_err(Error::lost)?.success()) };
+        Process::open(&self.privilege.input(script), input, output, errors, exit).await
+    }
+
+    async fn dial(&self, address: &str, port: u16) -> std::io::Result<UnixStream> {
+        let mut target = TcpStream::connect((address, port)).await?;
+        let (near, mut far) = UnixStream::pair()?;
+        tokio::spawn(async move { tokio::io::copy_bidirectional(&mut far, &mut target).await });
+        Ok(near)
+    }
+
+    async fn may_dial(&self) -> bool {
+        true
+    }
+}
