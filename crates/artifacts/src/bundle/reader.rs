@@ -1,0 +1,103 @@
+//! Opens a bundle and finds things in its index.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use semver::Version;
+use serde::Deserialize;
+
+use super::{FORMAT, INDEX_LIMIT, INDEX_NAME, Index};
+use crate::archive::{BLOCK, footprint};
+use crate::image::ImageRecord;
+use crate::{Arch, Blob, Digest, Error, ImageRef, Product, Program};
+
+#[derive(Debug)]
+pub(crate) struct Bundle {
+    path: PathBuf,
+    /// What the index's offsets count from.
+    base: u64,
+    pub(super) index: Index,
+}
+
+/// The one field that every format has.
+#[derive(Deserialize)]
+struct Versioned {
+    format: u64,
+}
+
+impl Bundle {
+    /// Reads the index, and checks that the file is long enough for all that it lists.
+    pub(crate) fn open(path: &Path) -> Result<Self, Error> {
+        let unreadable = Error::file("read the bundle", path);
+        let damaged = |finding: String| Error::DamagedBundle { path: path.into(), finding };
+        let invalid = |error: serde_json::Error| damaged(format!("its index is invalid ({error})"));
+        let mut file = File::open(path).map_err(&unreadable)?;
+        let length = file.metadata().map_err(&unreadable)?.len();
+        let reaches = |end: u64| match length >= end {
+            true => Ok(()),
+            false => Err(damaged(format!("it is truncated, with {length} bytes of at least {end}"))),
+        };
+
+        let mut header = tar::Header::new_old();
+        if length >= BLOCK {
+            file.read_exact(header.as_mut_bytes()).map_err(&unreadable)?;
+        }
+        let size = header.entry_size().ok().filter(|_| *header.path_bytes() == *INDEX_NAME.as_bytes());
+        let size = size.ok_or_else(|| damaged(format!("it is not a tar that starts with `{INDEX_NAME}`")))?;
+        if size > INDEX_LIMIT {
+            return Err(damaged(format!("its index has {size} bytes, and the limit is {INDEX_LIMIT}")));
+        }
+        let base = footprint(size);
+        reaches(base)?;
+        let mut text = vec![0; size as usize];
+        file.read_exact(&mut text).map_err(&unreadable)?;
+
+        let Versioned { format } = serde_json::from_slice(&text).map_err(invalid)?;
+        if format > FORMAT {
+            return Err(Error::NewerBundle { path: path.into(), format, newest: FORMAT });
+        }
+        let index: Index = serde_json::from_slice(&text).map_err(invalid)?;
+        let end = index.blobs.values().map(|extent| extent.offset.saturating_add(extent.size)).max();
+        reaches(base.saturating_add(end.unwrap_or(0)))?;
+        Ok(Self { path: path.into(), base, index })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn version(&self, product: Product) -> Option<Version> {
+        self.index.versions.get(&product).map(|version| version.0.clone())
+    }
+
+    pub(crate) fn program(&self, program: &Program) -> Option<Digest> {
+        self.index.programs.iter().find(|record| record.program() == *program).map(|record| record.digest)
+    }
+
+    pub(crate) fn document(&self, url: &str) -> Option<Digest> {
+        self.index.documents.get(url).copied()
+    }
+
+    pub(crate) fn image(&self, reference: &ImageRef, arch: Arch) -> Option<ImageRecord> {
+        self.index.images.iter().find(|image| image.reference == *reference && image.arch == arch).cloned()
+    }
+
+    /// The blob with `digest`, once its content has been checked.
+    pub(crate) async fn verified(&self, digest: Digest) -> Result<Option<Blob>, Error> {
+        let Ok(blob) = self.unverified(digest) else { return Ok(None) };
+        match blob.is_intact().await? {
+            true => Ok(Some(blob)),
+            false => Err(self.damaged(format!("the content of {digest} is corrupt"))),
+        }
+    }
+
+    pub(super) fn unverified(&self, digest: Digest) -> Result<Blob, Error> {
+        let extent = self.index.blobs.get(&digest).ok_or_else(|| self.damaged(format!("it lacks {digest}")))?;
+        Ok(Blob::within(&self.path, self.base + extent.offset, extent.size, digest))
+    }
+
+    fn damaged(&self, finding: String) -> Error {
+        Error::DamagedBundle { path: self.path.clone(), finding }
+    }
+}

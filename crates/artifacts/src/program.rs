@@ -1,0 +1,90 @@
+//! The executables that hosts run, by product, version and architecture.
+
+use std::fmt;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+/// A processor architecture, shown as Go and OCI name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Arch {
+    /// 64-bit x86.
+    Amd64,
+    /// 64-bit ARM.
+    Arm64,
+}
+
+impl Arch {
+    /// The architecture that `uname -m` names, if it is supported.
+    pub fn from_uname(machine: &str) -> Option<Self> {
+        match machine.trim() {
+            "x86_64" | "amd64" => Some(Self::Amd64),
+            "aarch64" | "arm64" => Some(Self::Arm64),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Amd64 => "amd64",
+            Self::Arm64 => "arm64",
+        })
+    }
+}
+
+/// An upstream project with version numbers of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Product {
+    /// kubeadm, kubelet, kubectl and the control plane's images.
+    Kubernetes,
+    /// The container runtime.
+    Containerd,
+    /// The OCI runtime under containerd.
+    Runc,
+    /// The reference CNI plugins.
+    CniPlugins,
+    /// Helm, which installs charts from a control-plane host.
+    Helm,
+    /// etcd, which comes as an image.
+    Etcd,
+    /// CoreDNS, which comes as an image.
+    #[serde(rename = "coredns")]
+    CoreDns,
+}
+
+impl fmt::Display for Product {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Kubernetes => "kubernetes",
+            Self::Containerd => "containerd",
+            Self::Runc => "runc",
+            Self::CniPlugins => "cni-plugins",
+            Self::Helm => "helm",
+            Self::Etcd => "etcd",
+            Self::CoreDns => "coredns",
+        })
+    }
+}
+
+/// One executable.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Program {
+    /// The project that releases it.
+    pub product: Product,
+    /// The release.
+    pub version: Version,
+    /// What it runs on.
+    pub arch: Arch,
+    /// Its file name, such as `kubelet`.
+    pub name: String,
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} ({})", self.name, self.version, self.arch)
+    }
+}

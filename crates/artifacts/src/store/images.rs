@@ -1,0 +1,42 @@
+//! Finds an image, pulling the parts that this machine lacks.
+
+use futures::future::try_join_all;
+
+use super::Store;
+use crate::image::ImageRecord;
+use crate::registry::{Pull, Resolved};
+use crate::{Arch, Blob, Error, Image, ImageRef};
+
+impl Store {
+    /// Whether there is a bundle, and it holds this image.
+    pub fn bundles(&self, reference: &ImageRef, arch: Arch) -> bool {
+        self.bundle.as_ref().is_some_and(|bundle| bundle.image(reference, arch).is_some())
+    }
+
+    pub(super) async fn find_image(&self, reference: &ImageRef, arch: Arch) -> Result<Image, Error> {
+        let name = format!("{reference} ({arch})");
+        let bundled = self.bundle.as_ref().and_then(|bundle| bundle.image(reference, arch));
+        if let Some(record) = bundled.or_else(|| self.cache.recall(&name)) {
+            let blobs = try_join_all(record.blobs.iter().map(|digest| self.held(Some(*digest)))).await?;
+            if let Some(blobs) = blobs.into_iter().collect() {
+                return Ok(Image { record, blobs });
+            }
+        }
+        let image = self.pull(reference, arch).await?;
+        self.cache.remember(&name, &image.record)?;
+        Ok(image)
+    }
+
+    async fn pull(&self, reference: &ImageRef, arch: Arch) -> Result<Image, Error> {
+        let pull = Pull::new(self.online(format!("the image `{reference}` ({arch})"))?, reference, arch)?;
+        let Resolved { target, manifests, config, layers } = pull.resolve().await?;
+        let configuration = self.held_or(config, pull.blob(config)).await?;
+        pull.check_platform(&configuration.bytes().await?)?;
+
+        let mut blobs = manifests.iter().map(|bytes| self.cache.insert(bytes)).collect::<Result<Vec<_>, _>>()?;
+        blobs.push(configuration);
+        blobs.extend(try_join_all(layers.iter().map(|layer| self.held_or(*layer, pull.blob(*layer)))).await?);
+        let digests = blobs.iter().map(Blob::digest).collect();
+        Ok(Image { record: ImageRecord { reference: reference.clone(), arch, target, config, blobs: digests }, blobs })
+    }
+}
