@@ -1,0 +1,43 @@
+# shellcheck shell=sh
+# Tells whether the processes that Kubewright runs on a host keep dying, and what they said.
+
+# starts UNIT...: prints a line for each unit and each static pod, with how often it has been restarted.
+starts() {
+  for unit; do echo "unit $unit $(systemctl show --value --property=NRestarts -- "$unit")"; done
+  for manifest in /etc/kubernetes/manifests/*.yaml; do
+    pod=${manifest##*/}
+    latest_log "${pod%.yaml}"
+    log=${log##*/}
+    [ -z "$log" ] || echo "pod ${pod%.yaml} ${log%.log}"
+  done
+}
+
+# running POD: prints the ID of a static pod's container, if it runs.
+running() {
+  filter="labels.\"io.kubernetes.pod.namespace\"==kube-system,labels.\"io.kubernetes.container.name\"==$1"
+  for container in $(ctr -n k8s.io containers ls -q "$filter"); do
+    if ctr -n k8s.io tasks ls | grep -q "^$container .*RUNNING"; then echo "$container"; fi
+  done
+}
+
+# Sets `log` to the newest log of a static pod. The kubelet numbers them by restart.
+latest_log() {
+  log=
+  for candidate in /var/log/pods/kube-system_"$1"-*/"$1"/*.log; do
+    # shellcheck disable=SC3013 # Every sh that systemd hosts have knows -nt.
+    if [ -f "$candidate" ] && { [ -z "$log" ] || [ "$candidate" -nt "$log" ]; }; then log=$candidate; fi
+  done
+}
+
+# last_words unit|pod NAME
+last_words() {
+  echo "last log lines of $2:"
+  if [ "$1" = unit ]; then
+    # The process's own lines, without systemd's notes of each restart; failing those, systemd's.
+    journalctl -q --no-pager -o cat -n 8 -b "_SYSTEMD_UNIT=${2%.service}.service" | grep . ||
+      journalctl -q --no-pager -o cat -n 8 -u "$2"
+  else
+    latest_log "$2"
+    [ -z "$log" ] || tail -n 8 "$log" | cut -d' ' -f4-
+  fi | cut -c1-500 | sed 's/^/  /'
+}

@@ -1,0 +1,37 @@
+//! Things on a host.
+//!
+//! [`State`] is what a host has, [`Part`]s are what it should have, [`diff`] gives the [`Work`]
+//! between the two, and [`Work::perform`] does it.
+
+mod diff;
+mod health;
+mod key;
+mod perform;
+mod receipt;
+mod resource;
+mod state;
+
+pub use diff::{Work, diff};
+pub use health::{Watchdog, check_health};
+pub use key::{Key, Kind};
+pub use perform::{changing, undo_all};
+pub use receipt::Receipt;
+pub use resource::{File, Generated, Leftover, Part, Process, Resource};
+pub use state::State;
+
+/// Why something could not be done on a host.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A script failed, or the connection did.
+    #[error(transparent)]
+    Remote(#[from] kubewright_remote::Error),
+    /// An artifact could not be had.
+    #[error(transparent)]
+    Artifact(#[from] kubewright_artifacts::Error),
+    /// A process did not become healthy.
+    #[error(transparent)]
+    Unhealthy(#[from] crate::wait::GaveUp),
+    /// The receipt is of a format that this release does not know.
+    #[error("its receipt starts with `{0}`, a format newer than this Kubewright\nhint: upgrade Kubewright")]
+    NewerReceipt(String),
+}

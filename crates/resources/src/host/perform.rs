@@ -1,0 +1,126 @@
+//! Doing the work on a host.
+
+use std::time::Duration;
+
+use kubewright_artifacts::{Store, image_archive};
+use kubewright_remote::{Remote, Script};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use super::diff::Put;
+use super::receipt::PENDING;
+use super::{Error, Key, Receipt, Resource, Work, health};
+
+const UNDO: &str = concat!(include_str!("undo.sh"), include_str!("datapath.sh"));
+/// Long enough for images to cross a slow link. A dead link is noticed by SSH itself.
+const DEADLINE: Duration = Duration::from_secs(30 * 60);
+
+/// Starts a script that changes a host. If this run dies, the next waits for the script to end.
+pub fn changing() -> Script {
+    Script::new(include_str!("put.sh")).then("begin").within(DEADLINE)
+}
+
+/// Removes everything in `receipt` from the host, and then the receipt.
+pub async fn undo_all(remote: &dyn Remote, receipt: &Receipt) -> Result<(), Error> {
+    remote.run(&receipt.keys().fold(changing().with(UNDO), undo).then("forget_everything")).await?;
+    Ok(())
+}
+
+fn undo(script: Script, key: &Key) -> Script {
+    script.call("undo", [key.kind.word(), &key.name])
+}
+
+fn note(script: Script, key: &Key, part: &str, status: &str) -> Script {
+    script.call("note", [key.kind.word(), &key.name, part, status])
+}
+
+impl Work {
+    /// Does the work in one round trip, with the binaries and then the images as one stream.
+    pub async fn perform(&self, remote: &dyn Remote, store: &Store) -> Result<(), Error> {
+        let mut script = self.intents();
+        let mut input: Box<dyn AsyncRead + Unpin> = Box::new(tokio::io::empty());
+        let mut previous = None;
+        for put in &self.puts {
+            match &put.resource {
+                Resource::Binary { path, program } => {
+                    let blob = store.program(program).await?;
+                    let (size, digest) = (blob.size().to_string(), blob.digest().hex());
+                    script = script.call("put_binary", [path, &size, &digest]);
+                    script = note(script, &put.resource.key(), &self.part, &format!("{} {digest}", put.status));
+                    input = Box::new(input.chain(blob.reader().await?));
+                }
+                Resource::Generated(generated) => {
+                    if previous.replace(&generated.by) != Some(&generated.by) {
+                        script = generated.by.append_to(script);
+                    }
+                    script = script.call("note_generated", [&generated.path, &self.part, &put.status]);
+                }
+                Resource::Image(..) => {}
+                _ => script = note(put.append_to(script), &put.resource.key(), &self.part, &put.status),
+            }
+        }
+
+        let mut images = Vec::new();
+        for (reference, arch) in self.images() {
+            images.push(store.image(reference, arch).await?);
+        }
+        if !images.is_empty() {
+            script = script.then("put_images");
+            input = Box::new(input.chain(image_archive(&images)));
+        }
+        for put in self.puts.iter().filter(|put| matches!(put.resource, Resource::Image(..))) {
+            script = note(script, &put.resource.key(), &self.part, &put.status);
+        }
+        if !self.undos.is_empty() {
+            script = self.undos.iter().fold(script.with(UNDO), undo);
+        }
+        remote.feed(&script, input).await?;
+
+        for put in &self.puts {
+            match &put.resource {
+                Resource::Unit(process) => health::await_start(remote, process).await?,
+                Resource::StaticPod(pod) if pod.must_settle && self.interrupts() => {
+                    health::await_settling(remote, pod).await?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Saves what will be replaced and records what is about to change, so that a rerun or a reset knows.
+    fn intents(&self) -> Script {
+        let mut script = changing();
+        for put in &self.puts {
+            let key = put.resource.key();
+            if put.is_new {
+                script = script.call("save", [key.kind.word(), &key.name]);
+            }
+            script = note(script, &key, &self.part, PENDING);
+        }
+        let script = self.outdated.iter().fold(script, |script, (key, part)| note(script, key, part, PENDING));
+        // A program may take a half-written file of its own for a whole one.
+        let halves = self.puts.iter().filter_map(|put| match &put.resource {
+            Resource::Generated(generated) if generated.from.is_none() => Some(&generated.path),
+            _ => None,
+        });
+        script.then("commit_notes").call("discard", halves)
+    }
+}
+
+impl Put {
+    /// Appends the call for a resource that needs nothing streamed.
+    fn append_to(&self, script: Script) -> Script {
+        match &self.resource {
+            Resource::File(file) => script.call("put_file", [&file.path, &format!("{:o}", file.mode), &file.text]),
+            Resource::Unit(unit) => {
+                script.call("put_unit", [unit.name.as_str(), if self.restart { "restart" } else { "start" }])
+            }
+            Resource::StaticPod(pod) if self.restart => script.call("stop_pod", [&pod.name]),
+            Resource::Sysctl { key, value } => script.call("put_sysctl", [key, value]),
+            Resource::Module(name) => script.call("modprobe", [name]),
+            Resource::Package(name) => script.call("put_package", [name]),
+            Resource::Route { to, via } => script.call("put_route", [to.to_string(), via.to_string()]),
+            _ => script,
+        }
+    }
+}

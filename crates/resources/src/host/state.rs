@@ -1,0 +1,90 @@
+//! What a host has.
+
+use std::collections::{HashMap, HashSet};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kubewright_remote::{Remote, Script};
+
+use super::{Error, Key, Kind, Part, Receipt};
+use crate::Sections;
+
+const OBSERVE: &str = include_str!("observe.sh");
+
+/// A host's receipt, and the present state of the things that matter.
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    /// What Kubewright has put there.
+    pub receipt: Receipt,
+    /// What each probe printed; empty for a thing that is absent.
+    probed: HashMap<Key, String>,
+    /// Unknown while the runtime is down.
+    images: Option<HashSet<String>>,
+    /// Gateways, by destination.
+    routes: HashMap<String, String>,
+}
+
+impl State {
+    /// Adds to `script` the report on the receipt and on everything in it.
+    pub fn ask(script: Script) -> Script {
+        script.with(OBSERVE).then("observe")
+    }
+
+    /// Reads the report that [`ask`](Self::ask) called for.
+    pub fn parse(sections: &Sections<'_>) -> Result<Self, Error> {
+        let route = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
+            [to, "via", via, ..] => Some((to.to_owned(), via.to_owned())),
+            _ => None,
+        };
+        let images = sections.get("images");
+        let mut state = Self {
+            receipt: Receipt::parse(sections.get("receipt"))?,
+            probed: HashMap::new(),
+            images: (images != "unknown").then(|| images.lines().map(Into::into).collect()),
+            routes: sections.get("gateways").lines().filter_map(route).collect(),
+        };
+        state.absorb(sections);
+        Ok(state)
+    }
+
+    /// Looks at whatever `parts` name that has not been looked at. Costs no round trip if there is none.
+    pub async fn complete(&mut self, remote: &dyn Remote, parts: &[Part]) -> Result<(), Error> {
+        let keys = parts.iter().flat_map(|part| &part.resources).map(|resource| resource.key());
+        let probed = [Kind::File, Kind::Generated, Kind::Binary, Kind::Unit, Kind::Sysctl, Kind::Module, Kind::Package];
+        let unseen: Vec<_> = keys.filter(|key| probed.contains(&key.kind) && !self.probed.contains_key(key)).collect();
+        if !unseen.is_empty() {
+            let probe = |script: Script, key: &Key| script.call("probe", [key.kind.word(), &key.name]);
+            let output = remote.run(&unseen.iter().fold(Script::new(OBSERVE), probe)).await?;
+            self.absorb(&Sections::parse(&output));
+        }
+        Ok(())
+    }
+
+    fn absorb(&mut self, sections: &Sections<'_>) {
+        self.probed.extend(sections.iter().filter_map(|(title, text)| {
+            let (kind, name) = title.strip_prefix("probe ")?.split_once(' ')?;
+            Some((Key::parse(kind, name)?, text.to_owned()))
+        }));
+    }
+
+    /// What the probe for `key` printed, if the thing is there.
+    pub(super) fn found(&self, key: &Key) -> Option<&str> {
+        self.probed.get(key).map(String::as_str).filter(|text| !text.is_empty())
+    }
+
+    /// A file's `mode owner`, and its text.
+    pub(super) fn file(&self, key: &Key) -> Option<(&str, String)> {
+        let found = self.found(key)?;
+        let (access, encoded) = found.split_once('\n').unwrap_or((found, ""));
+        let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+        Some((access, String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    /// Whether the runtime has an image, if it could be asked.
+    pub(super) fn has_image(&self, reference: &str) -> Option<bool> {
+        self.images.as_ref().map(|images| images.contains(reference))
+    }
+
+    pub(super) fn gateway(&self, destination: &str) -> Option<&str> {
+        self.routes.get(destination).map(String::as_str)
+    }
+}
