@@ -1,0 +1,3 @@
+//! Kubernetes distributions.
+
+pub mod kubeadm;

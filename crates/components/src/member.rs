@@ -1,0 +1,104 @@
+//! A host's record of the cluster that it belongs to.
+
+use ipnet::IpNet;
+use kubewright_resources::host::{Part, Resource};
+use kubewright_spec::{Cni, Spec};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::{Cluster, Node, Peer, Versions, stage};
+
+/// Where the [`Member`] is kept.
+pub const MEMBER_FILE: &str = "/var/lib/kubewright/member.json";
+/// Exists once the host's etcd member has served. After that it must never start without its data.
+pub const ETCD_STARTED: &str = "/var/lib/kubewright/etcd-started";
+
+const FORMAT: u32 = 1;
+
+/// The settings that can't change once a cluster runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settled {
+    /// The cluster's name.
+    pub name: String,
+    /// The distribution.
+    pub distribution: String,
+    /// The CNI.
+    pub cni: String,
+    /// Flannel's backend. Another would be shadowed by the links and routes that this one has left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend: Option<String>,
+    /// The pod network.
+    pub pods: Vec<IpNet>,
+    /// The Service network.
+    pub services: Vec<IpNet>,
+    /// The name or address at which nodes reach the API.
+    pub address: String,
+    /// The port there.
+    pub port: u16,
+    /// Whether that is `api.address`, and not merely a control-plane host's own.
+    pub shared: bool,
+}
+
+impl Settled {
+    /// What `spec` asks for. `fallback` is the API's address if the file has no `api`.
+    pub fn new(spec: &Spec, fallback: &str) -> Self {
+        Self {
+            name: spec.name.clone(),
+            distribution: spec.kubernetes.distribution.to_string(),
+            cni: spec.network.cni.to_string(),
+            backend: (spec.network.cni == Cni::Flannel).then(|| spec.network.flannel.backend.to_string()),
+            pods: spec.network.pods.clone(),
+            services: spec.network.services.clone(),
+            address: spec.api.as_ref().map_or_else(|| fallback.to_owned(), |api| api.address.to_string()),
+            port: spec.api.as_ref().map_or(crate::API_PORT, |api| api.port),
+            shared: spec.api.is_some(),
+        }
+    }
+
+    /// `address:port`, with brackets for IPv6.
+    pub fn endpoint(&self) -> String {
+        self.address
+            .parse()
+            .map_or_else(|_| format!("{}:{}", self.address, self.port), |ip| crate::socket(ip, self.port))
+    }
+}
+
+/// What a host knows of its cluster and of its place in it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    format: u32,
+    /// The cluster.
+    pub cluster: Settled,
+    /// What it runs.
+    pub versions: Versions,
+    /// This node.
+    pub node: Peer,
+    /// Whether its etcd member is one of those that formed the cluster.
+    pub founder: bool,
+    /// The list that its etcd member first started with.
+    pub etcd_members: Vec<String>,
+}
+
+impl Member {
+    /// Reads [`MEMBER_FILE`].
+    pub fn parse(text: &str) -> Result<Self, String> {
+        match serde_json::from_str::<Self>(text) {
+            Ok(member) if member.format == FORMAT => Ok(member),
+            Ok(member) => Err(format!("it has format {}, which is newer than this Kubewright", member.format)),
+            Err(error) => Err(error.to_string()),
+        }
+    }
+}
+
+pub(crate) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
+    let member = Member {
+        format: FORMAT,
+        cluster: cluster.settled.clone(),
+        versions: cluster.versions.clone(),
+        node: node.peer.clone(),
+        founder: node.etcd.as_ref().is_some_and(|etcd| etcd.founder),
+        etcd_members: node.etcd.iter().flat_map(|etcd| etcd.members.clone()).collect(),
+    };
+    Part::new(stage::MEMBERSHIP, [Resource::file(MEMBER_FILE, format!("{:#}\n", json!(member)))])
+}
