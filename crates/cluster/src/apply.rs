@@ -1,0 +1,92 @@
+//! `apply`: plan, ask, fetch, and carry out.
+
+use futures::future::join_all;
+
+use crate::decide::Action;
+use crate::lock::Enough;
+use crate::pki::Authority;
+use crate::plan::Plan;
+use crate::procedures::Run;
+use crate::{Error, Problem, Session, Summary};
+
+/// One plan brings the API back, and the next does what had to wait for it.
+const MOST_PLANS: usize = 2;
+
+impl Session<'_> {
+    /// Makes the cluster match its file, and waits until it is ready. Each plan with changes is put
+    /// to `confirm` first. Returns what was done, and the hosts that could not be reached.
+    pub async fn apply(&self, confirm: impl AsyncFn(&Summary) -> bool) -> Result<Summary, Error> {
+        self.locked(Enough::Majority, async {
+            let mut changes = Vec::new();
+            for _ in 0..MOST_PLANS {
+                let summary = self.apply_once(&confirm).await.map_err(|error| match error {
+                    Error::Refused(problems) if !changes.is_empty() => Error::Failed(problems),
+                    error => error,
+                })?;
+                changes.extend_from_slice(&summary.changes);
+                if !summary.deferred {
+                    return Ok(Summary { changes, ..summary });
+                }
+            }
+            Err(Error::Failed(vec![Problem::new("the API does not stay up").hint("run `kubewright apply` again")]))
+        })
+        .await
+    }
+
+    async fn apply_once(&self, confirm: &impl AsyncFn(&Summary) -> bool) -> Result<Summary, Error> {
+        let plan = self.make_plan(true).await?;
+        if !plan.summary.changes.is_empty() && !confirm(&plan.summary).await {
+            return Err(Problem::new("the plan was declined").into());
+        }
+        let authority = async {
+            match plan.survey.authority() {
+                Some(authority) => Ok(authority.clone()),
+                None => tokio::task::spawn_blocking(Authority::generate).await.map_err(Problem::new)?,
+            }
+        };
+        let (fetched, authority) = tokio::join!(self.fetch(&plan), authority);
+        Error::refuse(fetched)?;
+
+        let Plan { survey, resolved, graph, summary } = plan;
+        let nodes = &resolved.cluster.nodes;
+        let through = survey.running.as_ref().map(|running| &running.through);
+        let entry = nodes
+            .iter()
+            .position(|node| node.is_control_plane() && through.is_none_or(|host| *host == node.host.address));
+        let entry = entry.ok_or_else(|| Problem::new("no control-plane host can be started"))?;
+        let present = nodes.iter().filter(|node| self.selects(&node.host.address, &node.peer.name)).count();
+        let absent_nodes =
+            resolved.cluster.peers.as_ref().map_or(0, |peers| peers.len().saturating_sub(present)) as u64;
+        let run = Run {
+            session: self,
+            survey: &survey,
+            cluster: &resolved.cluster,
+            authority: &authority?,
+            entry,
+            absent_nodes,
+        };
+        match run.execute(&graph).await {
+            problems if problems.is_empty() => Ok(summary),
+            problems => Err(Error::Failed([summary.unreachable, problems].concat())),
+        }
+    }
+
+    /// Gets and checks every artifact that the plan will send, before any host is changed.
+    async fn fetch(&self, plan: &Plan<'_>) -> Vec<Problem> {
+        let works = || {
+            plan.graph.steps().filter_map(|step| match &step.action {
+                Action::Put(_, work) => Some(work),
+                _ => None,
+            })
+        };
+        let programs: std::collections::BTreeSet<_> = works().flat_map(|work| work.programs()).collect();
+        let images: std::collections::BTreeSet<_> = works().flat_map(|work| work.images()).collect();
+        let (programs, images) = tokio::join!(
+            join_all(programs.into_iter().map(async |program| self.store.program(program).await.err())),
+            join_all(images.into_iter().map(async |(image, arch)| self.store.image(image, arch).await.err())),
+        );
+        let mut problems: Vec<_> = programs.into_iter().chain(images).flatten().map(Problem::new).collect();
+        problems.dedup();
+        problems
+    }
+}

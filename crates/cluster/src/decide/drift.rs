@@ -1,0 +1,123 @@
+//! What a running cluster has settled, against what the cluster file now says.
+
+use kubewright_artifacts::{Product, Store, catalog};
+use kubewright_components::{Member, Node, Settled, Versions};
+use kubewright_spec::Spec;
+use semver::Version;
+
+use crate::Problem;
+use crate::observe::Survey;
+
+const REBUILD: &str = "put the setting back, or rebuild the cluster with `kubewright reset` and `apply`";
+
+/// The records of the hosts that have been let into a cluster, the control plane's first.
+pub(super) fn records<'a>(survey: &'a Survey<'_>) -> Vec<&'a Member> {
+    let admitted = survey.seen.iter().filter(|seen| seen.facts.standing.identity.is_some());
+    let mut records: Vec<_> = admitted.filter_map(|seen| seen.facts.standing.member.as_ref()).collect();
+    records.sort_by_key(|record| record.etcd_members.is_empty());
+    records
+}
+
+fn changed<T: PartialEq>(key: &str, was: &T, now: &T, show: impl Fn(&T) -> String) -> Option<Problem> {
+    let message = || format!("`{key}` can't be changed on a running cluster: it is {}, not {}", show(was), show(now));
+    (was != now).then(|| Problem::new(message()).hint(REBUILD))
+}
+
+fn list<T: ToString>(items: &[T]) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
+/// Refuses each edit to what can't change.
+pub(super) fn of_cluster(was: &Settled, now: &Settled) -> Vec<Problem> {
+    let api = |settled: &Settled| settled.shared.then(|| settled.endpoint());
+    let problems = [
+        changed("name", &was.name, &now.name, Clone::clone),
+        changed("kubernetes.distribution", &was.distribution, &now.distribution, Clone::clone),
+        changed("network.cni", &was.cni, &now.cni, Clone::clone),
+        was.backend
+            .as_ref()
+            .zip(now.backend.as_ref())
+            .and_then(|(was, now)| changed("network.flannel.backend", was, now, Clone::clone)),
+        changed("network.pods", &was.pods, &now.pods, |pods| list(pods)),
+        changed("network.services", &was.services, &now.services, |services| list(services)),
+        changed("api.address", &api(was), &api(now), |api| api.clone().unwrap_or_else(|| "left out".into())),
+    ];
+    problems.into_iter().flatten().collect()
+}
+
+/// Refuses each edit to what a node can't change.
+pub(super) fn of_node(was: &Member, node: &Node<'_>) -> impl Iterator<Item = Problem> {
+    let (was, now) = (&was.node, &node.peer);
+    // A changed pod network is refused by itself, and changes which addresses a node has.
+    let addresses = was.addresses.len() == now.addresses.len();
+    let problems = [
+        changed("name", &was.name, &now.name, Clone::clone),
+        changed("role", &was.role, &now.role, ToString::to_string),
+        changed("nodeAddresses", &was.addresses, &now.addresses, |addresses| list(addresses)).filter(|_| addresses),
+    ];
+    let remedy = "put the setting back, or run `kubewright reset --limit` on the host and apply again";
+    problems
+        .into_iter()
+        .flatten()
+        .map(move |problem| Problem { remedy: Some(remedy.into()), ..problem }.on(&node.host.address))
+}
+
+/// What runs; on a new cluster, what the file and then the catalog say.
+pub(super) fn versions(spec: &Spec, survey: &Survey<'_>, store: &Store) -> Result<Versions, Problem> {
+    let wanted = spec.kubernetes.version.as_ref();
+    let Some(record) = records(survey).into_iter().max_by_key(|record| &record.versions.kubernetes) else {
+        let default =
+            |product| store.version(product).ok_or_else(|| Problem::new(format!("no version of {product} is known")));
+        let kubernetes = wanted.cloned().map_or_else(|| default(Product::Kubernetes), Ok)?;
+        let images = store.kubeadm_images(&kubernetes).map_err(Problem::new)?;
+        return Ok(Versions {
+            kubernetes,
+            containerd: default(Product::Containerd)?,
+            runc: default(Product::Runc)?,
+            cni_plugins: default(Product::CniPlugins)?,
+            pause: images.pause,
+            etcd: images.etcd,
+            coredns: images.coredns,
+            keepalived: catalog::keepalived_image(),
+            haproxy: catalog::haproxy_image(),
+            probe: catalog::probe_image(),
+        });
+    };
+    let running = follow_kubeadm_upgrade(record.versions.clone(), survey)?;
+    match wanted.filter(|wanted| **wanted != running.kubernetes) {
+        None => Ok(running),
+        Some(wanted) => {
+            let message = format!("`kubernetes.version` is v{wanted}, but the cluster runs v{}", running.kubernetes);
+            Err(Problem::new(message)
+                .hint("changing the version is not supported yet: run `kubeadm upgrade`, then name the new version"))
+        }
+    }
+}
+
+/// A control plane that `kubeadm upgrade` has moved on must never be taken back.
+fn follow_kubeadm_upgrade(recorded: Versions, survey: &Survey<'_>) -> Result<Versions, Problem> {
+    let images = |name: &'static str| {
+        let images = survey.seen.iter().flat_map(|seen| &seen.facts.pod_images);
+        images.filter(move |image| image.repository().ends_with(name))
+    };
+    let servers: Vec<_> =
+        images("kube-apiserver").filter_map(|image| Version::parse(image.tag()?.strip_prefix('v')?).ok()).collect();
+    let Some(newest) = servers.iter().max().filter(|newest| **newest > recorded.kubernetes) else {
+        return Ok(recorded);
+    };
+    if servers.iter().any(|version| version != newest) {
+        let message = format!("only some of the control-plane hosts run v{newest}");
+        return Err(
+            Problem::new(message).hint("finish `kubeadm upgrade` on the others, or put the edited manifest back")
+        );
+    }
+    let [old, new] =
+        [&recorded.kubernetes, newest].map(|version| catalog::kubeadm_images(version).map_err(Problem::new));
+    let (old, new) = (old?, new?);
+    Ok(Versions {
+        kubernetes: newest.clone(),
+        etcd: images("etcd").next().unwrap_or(&recorded.etcd).clone(),
+        coredns: if recorded.coredns == old.coredns { new.coredns } else { recorded.coredns.clone() },
+        ..recorded
+    })
+}

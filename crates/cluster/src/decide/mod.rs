@@ -1,0 +1,16 @@
+//! From a survey to a plan. Nothing here does I/O.
+
+mod drift;
+mod graph;
+mod membership;
+mod node;
+mod pools;
+mod preflight;
+mod resolve;
+mod subnets;
+
+pub(crate) use graph::{Action, HostPlan, graph};
+pub(crate) use membership::{Phase, quorum_survives};
+pub(crate) use pools::off_segment;
+pub(crate) use preflight::{firewall_warning, preflight};
+pub(crate) use resolve::{Resolved, resolve};

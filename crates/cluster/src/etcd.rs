@@ -1,0 +1,101 @@
+//! etcd's members, through its JSON gateway.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use futures::future::join_all;
+use kubewright_components::socket;
+use kubewright_remote::Remote;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::pki::Credentials;
+use crate::tunnel;
+
+const CLIENT_PORT: u16 = 2379;
+const PEER_PORT: u16 = 2380;
+
+/// The URL at which the member on a host meets the others.
+pub(crate) fn peer_url(address: IpAddr) -> String {
+    format!("https://{}", socket(address, PEER_PORT))
+}
+
+/// An entry in etcd's member list.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Member {
+    #[serde(rename = "ID")]
+    pub(crate) id: String,
+    pub(crate) name: String,
+    #[serde(rename = "peerURLs")]
+    pub(crate) peer_urls: Vec<String>,
+    /// Empty until the member has first served.
+    #[serde(rename = "clientURLs")]
+    pub(crate) client_urls: Vec<String>,
+    #[serde(rename = "isLearner")]
+    pub(crate) is_learner: bool,
+}
+
+impl Member {
+    pub(crate) fn address(&self) -> Option<IpAddr> {
+        Some(self.peer_urls.first()?.strip_prefix("https://")?.parse::<SocketAddr>().ok()?.ip())
+    }
+}
+
+/// etcd, as seen from one host.
+#[derive(Clone)]
+pub(crate) struct Etcd {
+    pub(crate) remote: Arc<dyn Remote>,
+    /// The member that is asked.
+    pub(crate) address: IpAddr,
+    pub(crate) credentials: Credentials,
+}
+
+impl Etcd {
+    async fn ask(&self, address: IpAddr, path: &str, body: Option<Value>) -> Result<Value, String> {
+        let client = tunnel::client(&self.remote, &address.to_string(), CLIENT_PORT, &self.credentials);
+        let client = client.map_err(|problem| problem.message)?;
+        let answer = tunnel::ask(&client, path, body.map(|body| body.to_string())).await?;
+        serde_json::from_str(&answer).map_err(|error| error.to_string())
+    }
+
+    /// The members, as a quorum of them has it.
+    pub(crate) async fn members(&self) -> Result<Vec<Member>, String> {
+        let answer = self.ask(self.address, "/v3/cluster/member/list", Some(json!({"linearizable": true}))).await?;
+        Vec::deserialize(&answer["members"]).map_err(|error| error.to_string())
+    }
+
+    /// Whether the member at `address` can serve a read that a quorum confirms.
+    pub(crate) async fn health(&self, address: IpAddr) -> Result<(), String> {
+        let answer = self.ask(address, "/health", None).await?;
+        if answer["health"] == "true" { Ok(()) } else { Err(answer["reason"].to_string()) }
+    }
+
+    /// Every member, with its health.
+    pub(crate) async fn roll_call(&self) -> Result<Vec<(Member, Result<(), String>)>, String> {
+        let check = async |member: Member| match member.address() {
+            Some(address) => (member, self.health(address).await),
+            None => (member, Err("it has no address".into())),
+        };
+        Ok(join_all(self.members().await?.into_iter().map(check)).await)
+    }
+
+    /// Adds the member at `address` as a learner, unless it is listed already.
+    pub(crate) async fn add_learner(&self, address: IpAddr) -> Result<(), String> {
+        if self.members().await?.iter().all(|member| member.address() != Some(address)) {
+            let learner = json!({"peerURLs": [peer_url(address)], "isLearner": true});
+            self.ask(self.address, "/v3/cluster/member/add", Some(learner)).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the member at `address` its vote. etcd refuses until the learner has caught up.
+    pub(crate) async fn promote(&self, address: IpAddr) -> Result<(), String> {
+        let members = self.members().await?;
+        let member = members.iter().find(|member| member.address() == Some(address)).ok_or("it is not a member")?;
+        if member.is_learner {
+            self.ask(self.address, "/v3/cluster/member/promote", Some(json!({"ID": member.id}))).await?;
+        }
+        Ok(())
+    }
+}

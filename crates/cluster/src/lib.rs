@@ -1,0 +1,27 @@
+//! Preflight, membership, lifecycle procedures and verification.
+//!
+//! A [`Session`] holds the connections. Every command goes the same way through it: `observe`
+//! gathers what is there, `decide` turns that into a plan without any I/O, and `procedures` carry
+//! the plan out.
+
+mod apply;
+mod decide;
+mod etcd;
+mod export;
+mod lock;
+mod observe;
+mod pki;
+mod plan;
+mod problem;
+mod procedures;
+mod reset;
+mod session;
+mod summary;
+mod tunnel;
+mod verify;
+
+pub use export::Rendered;
+pub use problem::{Error, Problem};
+pub use session::{Options, Progress, Session};
+pub use summary::Summary;
+pub use verify::Check;

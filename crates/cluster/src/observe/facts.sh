@@ -1,0 +1,91 @@
+# shellcheck shell=sh
+# Reports what a host is. Changes nothing.
+
+section() { printf '\n@@ %s\n' "$1"; }
+
+show() {
+  section "$1"
+  [ ! -f "$2" ] || cat "$2"
+}
+
+# flag NAME COMMAND...
+flag() {
+  name=$1
+  shift
+  if "$@" >/dev/null 2>&1; then echo "$name"; fi
+}
+
+# A run that was killed may have left a script behind that is still at work.
+await_earlier_runs() {
+  [ -e /run/kubewright.busy ] || return 0
+  ! flock -n /run/kubewright.busy true || return 0
+  # An upload whose link was lost would wait for hours, and is safe to end.
+  for process in /proc/[0-9]*; do
+    read -r name 2>/dev/null <"$process/comm" || continue
+    case $name in dd | ctr) ;; *) continue ;; esac
+    if [ "$(readlink "$process/fd/8")" = /run/kubewright.busy ]; then kill "${process#/proc/}" 2>/dev/null || :; fi
+  done
+  flock -w 100 /run/kubewright.busy true || {
+    echo "a command from an earlier run is still changing this host" >&2
+    echo "hint: wait for it, or end the processes that hold /run/kubewright.busy" >&2
+    return 1
+  }
+}
+
+# facts AUTHORITY_FILE...
+facts() {
+  section time
+  date +%s
+  section missing
+  for command in base64 flock ip sha256sum systemctl timeout; do command -v $command >/dev/null || echo $command; done
+  section system
+  uname -nm
+  section kernel
+  uname -r
+  show memory /proc/meminfo
+  show status /proc/self/status
+  section disk
+  df -Pk /var/lib | tail -n 1
+  section links
+  ip -j address show || :
+  section routes4
+  ip -j -4 route show || :
+  section routes6
+  ip -j -6 route show 2>/dev/null || :
+  section listening
+  grep -hs ' 0A ' /proc/net/tcp /proc/net/tcp6 || :
+  section advertised
+  grep -sl '[12]' /proc/sys/net/ipv6/conf/*/accept_ra || :
+  show controllers /sys/fs/cgroup/cgroup.controllers
+  show cgroups /proc/cgroups
+  show users /proc/self/uid_map
+
+  section flags
+  flag systemd test -d /run/systemd/system
+  flag swap grep -q '^/' /proc/swaps
+  flag container systemd-detect-virt --container
+  flag resolved grep -q '^nameserver 127\.0\.0\.53' /etc/resolv.conf
+  flag bridge-filter test -d /proc/sys/net/bridge
+  flag bridge-filter modprobe --dry-run br_netfilter
+  flag firewalld systemctl -q is-active firewalld
+  flag ufw grep -q ^ENABLED=yes /etc/ufw/ufw.conf
+  flag ipvs test -e /proc/net/ip_vs
+  flag ipvs modprobe --dry-run ip_vs
+  flag etcd-data test -d /var/lib/etcd/member/wal
+  flag etcd-started test -e /var/lib/kubewright/etcd-started
+  flag kubelet-certificate test -s /var/lib/kubelet/pki/kubelet-client-current.pem
+  section foreign
+  for path in /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/* /var/lib/etcd/member \
+    /usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf /etc/systemd/system/kubelet.service.d/10-kubeadm.conf \
+    /var/lib/rancher/k3s/agent /var/lib/rancher/rke2/agent /var/lib/k0s/pki; do
+    [ ! -e "$path" ] || echo "$path"
+  done
+  section runtimes
+  for command in containerd crio dockerd; do command -v $command || :; done
+  for namespace in /run/netns/cni-*; do [ ! -e "$namespace" ] || { echo "one that uses CNI" && break; }; done
+
+  show member /var/lib/kubewright/member.json
+  section pods
+  grep -hs '^ *image: ' /etc/kubernetes/manifests/kube-apiserver.yaml /etc/kubernetes/manifests/etcd.yaml || :
+  for file; do show "$file" "/etc/kubernetes/pki/$file"; done
+}

@@ -1,0 +1,157 @@
+//! Looking at the hosts, and at the cluster on them. Changes nothing.
+
+mod facts;
+mod inputs;
+mod network;
+mod shared_address;
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use futures::stream::{FuturesUnordered, StreamExt};
+use k8s_openapi::api::core::v1::Node;
+use kube::api::{Api, ListParams};
+use kubewright_components::API_PORT;
+use kubewright_remote::Remote;
+use kubewright_resources::api::{ApiError, Client, Inventory};
+use kubewright_spec::Host;
+
+pub(crate) use facts::{Facts, Standing};
+pub(crate) use inputs::fetch_inputs;
+pub(crate) use network::{Network, Route};
+pub(crate) use shared_address::check_unclaimed;
+
+use crate::etcd::{Etcd, Member};
+use crate::pki::{Authority, Signer};
+use crate::{Error, Problem, Session, tunnel};
+
+/// Everything that a plan is made from.
+pub(crate) struct Survey<'a> {
+    /// The hosts that answer, in the file's order.
+    pub(crate) seen: Vec<Seen<'a>>,
+    /// The hosts that do not. They are unknown, never empty.
+    pub(crate) unreachable: Vec<(&'a Host, Problem)>,
+    /// The cluster, if one of its API servers is ready.
+    pub(crate) running: Option<Running>,
+}
+
+/// A host that answers.
+pub(crate) struct Seen<'a> {
+    pub(crate) host: &'a Host,
+    pub(crate) facts: Facts,
+}
+
+/// What a cluster says of itself.
+#[derive(Default)]
+pub(crate) struct Running {
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) members: Vec<Member>,
+    pub(crate) inventory: Inventory,
+    /// The `address` of the host whose API server said so.
+    pub(crate) through: String,
+}
+
+/// The API server and the etcd member on one control-plane host.
+pub(crate) struct Server {
+    pub(crate) api: Client,
+    pub(crate) etcd: Etcd,
+}
+
+impl Seen<'_> {
+    /// What its node is called, or would be.
+    pub(crate) fn name(&self) -> &str {
+        let recorded = self.facts.standing.member.as_ref().map(|member| &member.node.name);
+        self.host.name.as_ref().or(recorded).unwrap_or(&self.facts.hostname)
+    }
+}
+
+impl Running {
+    pub(crate) fn node(&self, name: &str) -> Option<&Node> {
+        // The API lists objects in the order of their names.
+        let index = self.nodes.binary_search_by_key(&Some(name), |node| node.metadata.name.as_deref());
+        self.nodes.get(index.ok()?)
+    }
+}
+
+impl Server {
+    pub(crate) fn new(
+        remote: &Arc<dyn Remote>,
+        address: std::net::IpAddr,
+        authority: &Authority,
+    ) -> Result<Self, Problem> {
+        let api = tunnel::client(remote, &address.to_string(), API_PORT, &authority.operator(Signer::Kubernetes)?)?;
+        let etcd = Etcd { remote: Arc::clone(remote), address, credentials: authority.operator(Signer::Etcd)? };
+        Ok(Self { api: Client::new(api), etcd })
+    }
+}
+
+impl<'a> Survey<'a> {
+    /// The cluster's authority, from any host that has it whole.
+    pub(crate) fn authority(&self) -> Option<&Authority> {
+        self.seen.iter().find_map(|seen| seen.facts.authority.as_ref())
+    }
+
+    pub(crate) fn unreachable_problems(&self) -> Vec<Problem> {
+        self.unreachable.iter().map(|(_, problem)| problem.clone()).collect()
+    }
+
+    pub(crate) fn facts(&self, host: &Host) -> Option<&Facts> {
+        // Hosts are in the file's order, which is their order in memory.
+        let index = self.seen.binary_search_by_key(&std::ptr::from_ref(host), |seen| std::ptr::from_ref(seen.host));
+        Some(&self.seen.get(index.ok()?)?.facts)
+    }
+}
+
+impl<'a> Session<'a> {
+    /// The connection to one of the file's hosts.
+    pub(crate) fn remote(&self, host: &Host) -> Result<&Arc<dyn Remote>, Problem> {
+        let remote = self.spec.hosts.element_offset(host).and_then(|index| self.remotes.get(index));
+        remote
+            .ok_or_else(|| Problem::new("is not in the cluster file").on(&host.address))?
+            .as_ref()
+            .map_err(Clone::clone)
+    }
+
+    /// Gathers every host's facts.
+    pub(crate) async fn survey_hosts(&self, changing: bool) -> Result<Survey<'a>, Error> {
+        let gather = async |host: &'a Host| match self.remote(host) {
+            Ok(remote) => Ok(Facts::gather(&**remote, changing).await.map_err(|problem| problem.on(&host.address))),
+            Err(problem) => Err(problem),
+        };
+        let mut survey = Survey { seen: Vec::new(), unreachable: Vec::new(), running: None };
+        let mut problems = Vec::new();
+        for (host, result) in self.spec.hosts.iter().zip(join_all(self.spec.hosts.iter().map(gather)).await) {
+            match result {
+                Ok(Ok(facts)) => survey.seen.push(Seen { host, facts }),
+                Ok(Err(problem)) => problems.push(problem),
+                Err(problem) => survey.unreachable.push((host, problem)),
+            }
+        }
+        Error::refuse(problems).map(|()| survey)
+    }
+
+    /// Gathers every host's facts, then asks the first API server that is ready. Returns that server too.
+    pub(crate) async fn survey(&self, changing: bool) -> Result<(Survey<'a>, Option<Server>), Error> {
+        let mut survey = self.survey_hosts(changing).await?;
+        let Some((host, server)) = self.first_ready(&survey).await else { return Ok((survey, None)) };
+
+        let (nodes, all) = (Api::<Node>::all(server.api.kube()), ListParams::default());
+        let (nodes, members, inventory) = tokio::try_join!(
+            tunnel::read(async { nodes.list(&all).await.map_err(ApiError::from) }),
+            tunnel::read(server.etcd.members()),
+            tunnel::read(Inventory::read(&server.api)),
+        )
+        .map_err(|problem| problem.on(&host.address))?;
+        survey.running = Some(Running { nodes: nodes.items, members, inventory, through: host.address.clone() });
+        Ok((survey, Some(server)))
+    }
+
+    async fn first_ready(&self, survey: &Survey<'a>) -> Option<(&'a Host, Server)> {
+        let servers = survey.seen.iter().filter(|seen| seen.facts.standing.has_etcd_data).filter_map(|seen| {
+            let address = *seen.facts.standing.member.as_ref()?.node.addresses.first()?;
+            let server = Server::new(self.remote(seen.host).ok()?, address, survey.authority()?).ok()?;
+            Some(async move { tunnel::ready(&server.api.kube()).await.ok().map(|()| (seen.host, server)) })
+        });
+        servers.collect::<FuturesUnordered<_>>().filter_map(std::future::ready).next().await
+    }
+}

@@ -1,0 +1,234 @@
+//! Making a plan: observe, refuse what is bound to fail, and compare.
+
+use std::collections::BTreeSet;
+
+use futures::future::{join_all, try_join_all};
+use kubewright_components::distribution::kubeadm::node_fields;
+use kubewright_components::{Cluster, Node, api_parts, host_parts, manifest, stage};
+use kubewright_engine::Graph;
+use kubewright_resources::host::{Key, Kind};
+use kubewright_resources::{Change, Verb, api, host};
+
+use crate::decide::{self, Action, HostPlan, Phase, Resolved};
+use crate::observe::{Facts, Server, Survey, check_unclaimed, fetch_inputs};
+use crate::{Error, Problem, Session, Summary, tunnel};
+
+/// Everything that `apply` needs, as data.
+pub(crate) struct Plan<'a> {
+    pub(crate) survey: Survey<'a>,
+    pub(crate) resolved: Resolved<'a>,
+    pub(crate) graph: Graph<Action>,
+    pub(crate) summary: Summary,
+}
+
+impl<'a> Session<'a> {
+    /// What `apply` would do. Changes nothing.
+    pub async fn plan(&self) -> Result<Summary, Error> {
+        Ok(self.make_plan(false).await?.summary)
+    }
+
+    /// Whether `--limit` lets a host be changed.
+    pub(crate) fn selects(&self, address: &str, name: &str) -> bool {
+        self.limit.is_empty() || self.limit.iter().any(|limit| limit == address || limit.eq_ignore_ascii_case(name))
+    }
+
+    /// Refuses a `--limit` that names no host.
+    pub(crate) fn check_limit(&self, survey: &Survey<'_>) -> Result<(), Error> {
+        let names: Vec<_> = survey
+            .seen
+            .iter()
+            .map(|seen| seen.name())
+            .chain(self.spec.hosts.iter().map(|host| &*host.address))
+            .collect();
+        let unknown = self.limit.iter().filter(|limit| !names.iter().any(|name| name.eq_ignore_ascii_case(limit)));
+        let problem = |limit| {
+            Problem::new(format!("`--limit {limit}` names no host"))
+                .hint("give an `address` from the cluster file, or a node's name")
+        };
+        Error::refuse(unknown.map(problem).collect())
+    }
+
+    /// Resolves the cluster. A refusal also names the hosts that do not answer, which often explain
+    /// it, and what preflight finds, so that everything can be mended at once.
+    pub(crate) async fn resolve(&self, survey: &Survey<'a>) -> Result<Resolved<'a>, Error> {
+        let selected = |node: &Node<'_>| self.selects(&node.host.address, &node.peer.name);
+        let problems = match decide::resolve(self.spec, survey, &self.store, selected) {
+            Ok(resolved) if resolved.objections.is_empty() => return Ok(resolved),
+            Ok(resolved) => [resolved.objections.clone(), self.preflight(survey, &resolved).await].concat(),
+            Err(problems) => problems,
+        };
+        let mut unreachable = survey.unreachable_problems();
+        unreachable.retain(|problem| !problems.contains(problem));
+        Err(Error::Refused([unreachable, problems].concat()))
+    }
+
+    /// The nodes that may be changed, each with its index and its facts.
+    fn chosen<'r>(&self, survey: &'r Survey<'_>, cluster: &'r Cluster<'r>) -> Vec<(usize, &'r Node<'r>, &'r Facts)> {
+        let nodes =
+            cluster.nodes.iter().enumerate().filter(|(_, node)| self.selects(&node.host.address, &node.peer.name));
+        nodes.filter_map(|(index, node)| Some((index, node, survey.facts(node.host)?))).collect()
+    }
+
+    /// Fetches what the components need, and returns what belongs in the API.
+    pub(crate) async fn complete(&self, cluster: &mut Cluster<'_>) -> Result<Vec<api::Part>, Error> {
+        fetch_inputs(cluster, &self.store).await?;
+        let parts = api_parts(cluster).map_err(Problem::new)?;
+        let images: BTreeSet<_> = parts.iter().flat_map(api::Part::objects).flat_map(manifest::images).collect();
+        let is_bundled = |image: &_| cluster.nodes.iter().all(|node| self.store.bundles(image, node.arch));
+        cluster.bundled_images = images.into_iter().filter(is_bundled).collect();
+        Ok(parts)
+    }
+
+    pub(crate) async fn make_plan(&self, changing: bool) -> Result<Plan<'a>, Error> {
+        let (survey, server) = self.survey(changing).await?;
+        self.check_limit(&survey)?;
+        let mut resolved = self.resolve(&survey).await?;
+        let parts = match self.complete(&mut resolved.cluster).await {
+            // The add-ons' versions are unknown now, and a missing manifest must not keep the API from being repaired.
+            Err(_) if resolved.phase == Phase::Silent => Vec::new(),
+            parts => parts?,
+        };
+        let nodes = self.chosen(&survey, &resolved.cluster);
+        let hosts = try_join_all(
+            nodes.iter().map(|&(index, node, facts)| self.plan_host(&survey, &resolved, index, node, facts)),
+        );
+        let (problems, hosts, cluster) = tokio::join!(
+            self.preflight(&survey, &resolved),
+            hosts,
+            self.plan_api(&survey, &resolved, &parts, server.as_ref())
+        );
+        Error::refuse(problems)?;
+        let (hosts, changes): (Vec<_>, Vec<_>) = hosts?.into_iter().unzip();
+        let cluster = cluster?;
+
+        let mut summary = Summary {
+            changes: changes
+                .into_iter()
+                .flatten()
+                .chain(cluster.iter().flat_map(|work| work.changes.clone()))
+                .collect(),
+            warnings: self.spec.warnings(),
+            unreachable: survey.unreachable_problems(),
+            deferred: resolved.phase == Phase::Silent || resolved.postpones,
+        };
+        let stray = |name| format!("node {name} is not in the cluster file; it is left running");
+        summary.warnings.extend(resolved.strays.iter().map(stray));
+        summary.warnings.extend(nodes.iter().filter_map(|(_, node, facts)| decide::firewall_warning(node, facts)));
+        let graph = decide::graph(hosts, cluster, resolved.phase != Phase::Silent);
+        let voters =
+            survey.running.iter().flat_map(|running| &running.members).filter(|member| !member.is_learner).count();
+        if (1..=2).contains(&voters) && graph.steps().any(|step| step.exclusive) {
+            summary
+                .warnings
+                .push("API outage: with fewer than three control-plane hosts, none can restart unnoticed".into());
+        }
+        Ok(Plan { survey, resolved, graph, summary })
+    }
+
+    async fn preflight(&self, survey: &Survey<'_>, resolved: &Resolved<'_>) -> Vec<Problem> {
+        let cluster = &resolved.cluster;
+        let nodes = self.chosen(survey, cluster);
+        let mut problems: Vec<_> =
+            nodes.iter().flat_map(|(_, node, facts)| decide::preflight(cluster, node, facts)).collect();
+        // A host that does not answer may be the one on a pool's segment.
+        if survey.unreachable.is_empty() {
+            let networks: Vec<_> = survey.seen.iter().map(|seen| &seen.facts.network).collect();
+            problems.extend(decide::off_segment(&self.spec.load_balancer, &networks));
+        }
+        let tunnels =
+            nodes.iter().filter(|(_, _, facts)| facts.standing.identity.is_none() || survey.running.is_none());
+        let tunnels = join_all(tunnels.map(async |(_, node, _)| {
+            let allowed = self.remote(node.host).ok()?.may_dial().await;
+            let problem = Problem::new("its sshd forbids forwarding, which the API and health checks are reached by");
+            (!allowed).then(|| problem.on(&node.host.address).hint("set `AllowTcpForwarding local` for this user"))
+        }));
+        let address = async {
+            let (api, (_, node, _)) =
+                (self.spec.api.as_ref()?, nodes.iter().find(|(_, node, _)| node.is_control_plane())?);
+            let remote = self.remote(node.host).ok().filter(|_| resolved.phase == Phase::Founding)?;
+            check_unclaimed(&**remote, api).await.err()
+        };
+        let (tunnels, address) = tokio::join!(tunnels, address);
+        problems.extend(tunnels.into_iter().flatten().chain(address));
+        if resolved.phase == Phase::Founding {
+            problems.extend(survey.unreachable_problems());
+            let founders = cluster.nodes.iter().filter(|node| node.is_control_plane());
+            let left_out = founders.filter(|node| !self.selects(&node.host.address, &node.peer.name));
+            problems.extend(
+                left_out.map(|node| {
+                    Problem::new("is left out of the founding").on(&node.host.address).hint("drop `--limit`")
+                }),
+            );
+        }
+        problems
+    }
+
+    async fn plan_host(
+        &self,
+        survey: &Survey<'_>,
+        resolved: &Resolved<'_>,
+        index: usize,
+        node: &Node<'_>,
+        facts: &Facts,
+    ) -> Result<(HostPlan, Vec<Change>), Problem> {
+        let name = &node.peer.name;
+        let parts = host_parts(&resolved.cluster, node).map_err(Problem::new)?;
+        let mut state = facts.state.clone();
+        let probed = state.complete(&**self.remote(node.host)?, &parts).await;
+        probed.map_err(|error| Problem::new(error).on(&node.host.address))?;
+
+        let has_authority =
+            if node.is_control_plane() { facts.authority.is_some() } else { facts.standing.identity.is_some() };
+        let fields = node_fields(&resolved.cluster, node);
+        let live = survey.running.as_ref().and_then(|running| running.node(name));
+        let marking = fields.change(live).filter(|_| resolved.phase != Phase::Silent);
+        let mut works = host::diff(&parts, &state);
+        works.retain(|work| !work.follows_api || (resolved.phase != Phase::Silent && self.limit.is_empty()));
+        let plan = HostPlan {
+            node: index,
+            name: name.clone(),
+            is_control_plane: node.is_control_plane(),
+            joins: resolved.joiners.iter().position(|joiner| joiner == name),
+            is_live: facts.standing.has_etcd_data,
+            is_new: !state.receipt.claims(&Key::new(Kind::Unit, stage::KUBELET)),
+            lacks_credentials: !has_authority || !facts.has_kubelet_certificate,
+            works,
+            fields: marking.is_some().then_some(fields),
+        };
+        let credentials = plan.lacks_credentials.then(|| Change::new(Verb::Create, "credentials"));
+        let joining = plan.joins.map(|_| Change::new(Verb::Run, "join etcd"));
+        let changes = credentials
+            .into_iter()
+            .chain(plan.works.iter().flat_map(|work| work.changes.clone()))
+            .chain(joining)
+            .chain(marking);
+        let changes = changes.map(|change| change.on(name)).collect();
+        Ok((plan, changes))
+    }
+
+    async fn plan_api(
+        &self,
+        survey: &Survey<'_>,
+        resolved: &Resolved<'_>,
+        parts: &[api::Part],
+        server: Option<&Server>,
+    ) -> Result<Vec<api::Work>, Error> {
+        // A host's part may depend on an early one, so `--limit` does not hold those back.
+        let early: Vec<_> = parts.iter().filter(|part| part.early).cloned().collect();
+        let is_whole = self.limit.is_empty() || resolved.phase == Phase::Founding;
+        let parts = if is_whole { parts } else { &early };
+        let state = match (resolved.phase, server.zip(survey.running.as_ref())) {
+            (Phase::Founding, _) => api::State::default(),
+            (_, Some((server, running))) => {
+                tunnel::read(api::State::observe(&server.api, running.inventory.clone(), parts)).await?
+            }
+            _ => return Ok(Vec::new()),
+        };
+        let immutable = |(object, field)| {
+            Problem::new(format!("{object} differs in `{field}`, which Kubernetes does not let anyone change"))
+                .hint("give it a new name, or delete it with `kubectl delete` so that it is made again")
+        };
+        Error::refuse(state.immutable().into_iter().map(immutable).collect())?;
+        Ok(api::diff(parts, &state).into_iter().filter(|work| is_whole || work.early).collect())
+    }
+}

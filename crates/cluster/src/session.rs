@@ -1,0 +1,99 @@
+//! The connections to a cluster's hosts.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use kubewright_artifacts::{Sources, Store};
+use kubewright_engine::Event;
+use kubewright_remote::{Destination, Local, Remote, Ssh};
+use kubewright_spec::{Host, Spec};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::{Error, Problem};
+
+/// By default sshd drops logins once ten are under way, and a jump host sees them all.
+const LOGINS_THROUGH_JUMP: usize = 8;
+const LOGINS: usize = 64;
+/// The most that macOS grants.
+const OPEN_FILES: u64 = 10240;
+
+/// Where a command reports how it is getting on.
+pub trait Progress {
+    /// Something that the user should know.
+    fn notice(&self, text: &str);
+    /// A step has started or ended.
+    fn step(&self, event: Event<'_>);
+}
+
+/// How to run a command.
+pub struct Options {
+    /// The hosts to change, by address or node name; empty for all.
+    pub limit: Vec<String>,
+    /// How many hosts to work on at once.
+    pub parallel: NonZeroUsize,
+    /// Where artifacts come from.
+    pub sources: Sources,
+}
+
+/// A cluster file, and a connection to each of its hosts that answers.
+pub struct Session<'a> {
+    pub(crate) spec: &'a Spec,
+    /// One for each host of the file, in its order.
+    pub(crate) remotes: Vec<Result<Arc<dyn Remote>, Problem>>,
+    pub(crate) store: Store,
+    pub(crate) limit: Vec<String>,
+    pub(crate) parallel: NonZeroUsize,
+    pub(crate) progress: &'a dyn Progress,
+}
+
+impl<'a> Session<'a> {
+    /// Connects to every host. One that does not answer is noted; one that can't be trusted or used is refused.
+    pub async fn open(spec: &'a Spec, options: Options, progress: &'a dyn Progress) -> Result<Self, Error> {
+        // Each host takes several descriptors. Where the limit can't be raised, it may still do.
+        let limit = getrlimit(Resource::Nofile);
+        let most = limit.maximum.unwrap_or(u64::MAX).min(OPEN_FILES).max(limit.current.unwrap_or(0));
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit });
+        let store = Store::open(options.sources).map_err(Problem::new)?;
+        let jumps = spec.hosts.iter().any(|host| spec.ssh_for(host).jump.is_some());
+        let logins = stream::iter(&spec.hosts).map(|host| connect(spec, host, progress));
+        let results: Vec<_> = logins.buffered(if jumps { LOGINS_THROUGH_JUMP } else { LOGINS }).collect().await;
+        if results.iter().any(|result| matches!(result, Err(Login::Refused(_)))) {
+            return Err(Error::Refused(results.into_iter().filter_map(Result::err).map(Login::problem).collect()));
+        }
+        let remotes = results.into_iter().map(|result| result.map_err(Login::problem)).collect();
+        Ok(Self { spec, remotes, store, limit: options.limit, parallel: options.parallel, progress })
+    }
+}
+
+enum Login {
+    Unanswered(Problem),
+    Refused(Problem),
+}
+
+impl Login {
+    fn problem(self) -> Problem {
+        let (Self::Unanswered(problem) | Self::Refused(problem)) = self;
+        problem
+    }
+}
+
+async fn connect(spec: &Spec, host: &Host, progress: &dyn Progress) -> Result<Arc<dyn Remote>, Login> {
+    let ssh = spec.ssh_for(host);
+    let password = ssh.sudo_password.as_ref().map(|secret| secret.reveal()).transpose();
+    let password = password.map_err(|error| Login::Refused(Problem::new(error).on(&host.address)))?;
+    let failed = |error| match error {
+        kubewright_remote::Error::Unreachable(_) => Login::Unanswered(Problem::new(error).on(&host.address)),
+        _ => Login::Refused(Problem::new(error).on(&host.address)),
+    };
+    if spec.is_local(host) {
+        return Ok(Arc::new(Local::connect(password).await.map_err(failed)?));
+    }
+    let address = host.address.clone();
+    let destination = Destination { address, user: ssh.user, port: ssh.port, key: ssh.key, jump: ssh.jump };
+    let remote = Ssh::connect(&destination, password).await.map_err(failed)?;
+    if let Some(key) = remote.new_host_key().await {
+        progress.notice(&format!("{}: accepted its new host key, {key}", host.address));
+    }
+    Ok(Arc::new(remote))
+}
