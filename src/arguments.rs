@@ -1,0 +1,71 @@
+//! The arguments that every command shares.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::commands;
+
+const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed; 2 bad input or refused, with nothing changed; 3 drift.";
+
+/// Turns machines that answer SSH into a highly available Kubernetes cluster, and keeps it that way.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_STATUS)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Check the cluster file; opens no connection
+    Validate,
+    /// Show what `apply` would do, with diffs
+    Plan(commands::plan::Arguments),
+    /// Build, grow, reconfigure or repair the cluster
+    Apply,
+    /// Write every host file and Kubernetes object into a folder, for review
+    Render(commands::render::Arguments),
+    /// Prove that the cluster works, with real traffic
+    Verify,
+    /// Print an admin kubeconfig
+    Kubeconfig,
+    /// Destroy the cluster and its data, and leave the hosts as they were before
+    Reset,
+    /// Run real hosts on this machine, on a sealed network
+    #[cfg(target_os = "linux")]
+    #[command(subcommand)]
+    Lab(commands::lab::Command),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    /// The cluster file [default: $KUBEWRIGHT_FILE, or cluster.yaml]
+    #[arg(short, long, global = true)]
+    pub file: Option<PathBuf>,
+    /// How to print the result; progress always goes to standard error
+    #[arg(short, long, global = true, value_enum, default_value_t = Format::Text, value_name = "FORMAT")]
+    pub output: Format,
+    /// Do not ask before changing anything
+    #[arg(short, long, global = true)]
+    pub yes: bool,
+    /// Change only this host, by its address or node name; may be repeated
+    #[arg(long, global = true, value_name = "HOST", value_delimiter = ',')]
+    pub limit: Vec<String>,
+    /// Work on at most this many hosts at once
+    #[arg(long, global = true, value_name = "N", default_value = "50")]
+    pub parallel: NonZeroUsize,
+    /// Take every artifact from this bundle, and download nothing [default: `artifacts.bundle`, or $KUBEWRIGHT_BUNDLE]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub bundle: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}

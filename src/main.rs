@@ -1,0 +1,30 @@
+//! The command line.
+
+mod arguments;
+mod commands;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::arguments::{Arguments, Command};
+use crate::ui::{Failure, Output};
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Arguments { command, common } = Arguments::parse();
+    let output = Output::new(common.output);
+    let result = match command {
+        Command::Validate => commands::validate::run(&common, &output),
+        Command::Plan(own) => commands::plan::run(&common, &own, &output).await,
+        Command::Apply => commands::apply::run(&common, &output).await,
+        Command::Render(own) => commands::render::run(&common, &own, &output).await,
+        Command::Verify => commands::verify::run(&common, &output).await,
+        Command::Kubeconfig => commands::kubeconfig::run(&common, &output).await,
+        Command::Reset => commands::reset::run(&common, &output).await,
+        #[cfg(target_os = "linux")]
+        Command::Lab(own) => commands::lab::run(own, common.file, output.is_json()).await.map_err(Failure::from),
+    };
+    result.unwrap_or_else(|failure| output.fail(&failure))
+}

@@ -1,0 +1,148 @@
+//! What people and programs see. Results go to standard output, and everything else to standard error.
+
+mod plan;
+mod progress;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use console::style;
+use kubewright_cluster::{Problem, Progress, Summary};
+use serde::Serialize;
+use serde_json::json;
+
+pub use plan::{Detail, describe};
+
+use crate::arguments::Format;
+
+const REFUSED: u8 = 2;
+
+/// Why a command ends without its result.
+pub enum Failure {
+    /// The cluster file has problems.
+    Invalid(kubewright_spec::Invalid),
+    /// The hosts or the cluster have.
+    Cluster(kubewright_cluster::Error),
+    /// Something on this machine went wrong.
+    Local(anyhow::Error),
+}
+
+impl From<kubewright_spec::Invalid> for Failure {
+    fn from(invalid: kubewright_spec::Invalid) -> Self {
+        Self::Invalid(invalid)
+    }
+}
+
+impl From<kubewright_cluster::Error> for Failure {
+    fn from(error: kubewright_cluster::Error) -> Self {
+        Self::Cluster(error)
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Local(error)
+    }
+}
+
+/// `3 changes`, or `1 change`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Writes to standard error. A reader that has gone away must not end a run that is changing hosts.
+fn tell(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+/// The terminal, or whatever stands in its place.
+pub struct Output {
+    format: Format,
+    progress: progress::Display,
+}
+
+impl Output {
+    pub fn new(format: Format) -> Self {
+        Self { format, progress: progress::Display::new() }
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
+    pub fn progress(&self) -> &dyn Progress {
+        &self.progress
+    }
+
+    /// Prints the command's one result, as a document or as text.
+    pub fn result(&self, document: &impl Serialize, text: &str) {
+        self.progress.finish();
+        let text = if self.is_json() { &format!("{:#}\n", json!(document)) } else { text };
+        // As for `tell`.
+        let _ = std::io::stdout().write_all(text.as_bytes());
+    }
+
+    pub fn warn(&self, warnings: &[String]) {
+        warnings.iter().for_each(|warning| tell(&format!("{} {warning}\n", style("warning:").for_stderr().yellow())));
+    }
+
+    pub fn problems(&self, problems: &[Problem]) {
+        problems.iter().for_each(|problem| tell(&format!("{} {problem}\n", style("error:").for_stderr().red())));
+    }
+
+    /// Shows what is about to be done.
+    pub fn preview(&self, summary: &Summary, text: &str) {
+        self.progress.finish();
+        tell(&if console::colors_enabled_stderr() { text.into() } else { console::strip_ansi_codes(text) });
+        self.warn(&summary.warnings);
+        let unreachable = summary.unreachable.iter().filter_map(|problem| problem.host.as_ref());
+        self.warn(&unreachable.map(|host| format!("{host} does not answer, and is left as it is")).collect::<Vec<_>>());
+    }
+
+    /// Asks a question on the terminal, while the lock's heartbeat goes on.
+    pub async fn ask(&self, question: &str, agrees: impl Fn(&str) -> bool) -> bool {
+        tell(question);
+        let (sender, answer) = tokio::sync::oneshot::channel();
+        std::thread::spawn(move || sender.send(std::io::stdin().lines().next()));
+        matches!(answer.await, Ok(Some(Ok(answer))) if agrees(answer.trim()))
+    }
+
+    /// Ends a changing command: with what was `done`, and its `outcome` if every host was reached.
+    pub fn conclude(&self, summary: &Summary, done: &str, outcome: &str) -> ExitCode {
+        if summary.unreachable.is_empty() {
+            self.result(summary, &format!("{done}; {outcome}.\n"));
+            return ExitCode::SUCCESS;
+        }
+        self.result(summary, &format!("{done}; {} did not answer.\n", count(summary.unreachable.len(), "host")));
+        self.problems(&summary.unreachable);
+        ExitCode::FAILURE
+    }
+
+    /// Reports a failure, and gives its exit status.
+    pub fn fail(&self, failure: &Failure) -> ExitCode {
+        self.progress.finish();
+        let (document, is_refusal) = match failure {
+            Failure::Invalid(invalid) => {
+                tell(&format!("{invalid}\n"));
+                (json!({"error": "the cluster file is not valid", "valid": false, "problems": invalid.problems}), true)
+            }
+            Failure::Cluster(error) => {
+                self.problems(error.problems());
+                (
+                    json!({"error": error.to_string(), "problems": error.problems()}),
+                    matches!(error, kubewright_cluster::Error::Refused(_)),
+                )
+            }
+            Failure::Local(error) => {
+                let problems = [Problem::new(format!("{error:#}"))];
+                self.problems(&problems);
+                (json!({"error": "failed", "problems": problems}), false)
+            }
+        };
+        if is_refusal && matches!(failure, Failure::Cluster(_)) {
+            tell("Nothing was changed.\n");
+        }
+        self.result(&document, "");
+        if is_refusal { REFUSED.into() } else { ExitCode::FAILURE }
+    }
+}
