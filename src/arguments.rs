@@ -62,6 +62,9 @@ pub struct Common {
     /// Take every artifact from this bundle, and download nothing [default: `artifacts.bundle`, or $KUBEWRIGHT_BUNDLE]
     #[arg(long, global = true, value_name = "FILE")]
     pub bundle: Option<PathBuf>,
+    /// Show the critical path, and write a trace for Perfetto [default: kubewright-trace.json]
+    #[arg(long, global = true, value_name = "FILE", num_args = 0..=1, require_equals = true, default_missing_value = "kubewright-trace.json")]
+    pub timings: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

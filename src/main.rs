@@ -26,5 +26,9 @@ async fn main() -> ExitCode {
         #[cfg(target_os = "linux")]
         Command::Lab(own) => commands::lab::run(own, common.file, output.is_json()).await.map_err(Failure::from),
     };
-    result.unwrap_or_else(|failure| output.fail(&failure))
+    let status = result.unwrap_or_else(|failure| output.fail(&failure));
+    if let Some(trace) = &common.timings {
+        output.timings(trace);
+    }
+    status
 }

@@ -2,8 +2,10 @@
 
 mod plan;
 mod progress;
+mod timings;
 
 use std::io::Write;
+use std::path::Path;
 use std::process::ExitCode;
 
 use console::style;
@@ -116,6 +118,16 @@ impl Output {
         self.result(summary, &format!("{done}; {} did not answer.\n", count(summary.unreachable.len(), "host")));
         self.problems(&summary.unreachable);
         ExitCode::FAILURE
+    }
+
+    /// Shows the critical path, and writes the trace of every step to `trace`.
+    pub fn timings(&self, trace: &Path) {
+        let (table, events) = self.progress.timings();
+        tell(&table);
+        match std::fs::write(trace, events.to_string()) {
+            Ok(()) => tell(&format!("The trace, for Perfetto, is in `{}`.\n", trace.display())),
+            Err(error) => self.warn(&[format!("cannot write the trace to `{}`: {error}", trace.display())]),
+        }
     }
 
     /// Reports a failure, and gives its exit status.

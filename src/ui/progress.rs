@@ -10,11 +10,13 @@ use kubewright_cluster::Progress;
 use kubewright_engine::{Event, StepId};
 
 use super::tell;
+use super::timings::Timings;
 
 pub struct Display {
     started: Instant,
     bars: MultiProgress,
     lanes: RefCell<HashMap<String, Lane>>,
+    timings: RefCell<Timings>,
 }
 
 /// One host's line.
@@ -25,7 +27,18 @@ struct Lane {
 
 impl Display {
     pub fn new() -> Self {
-        Self { started: Instant::now(), bars: MultiProgress::new(), lanes: RefCell::default() }
+        Self {
+            started: Instant::now(),
+            bars: MultiProgress::new(),
+            lanes: RefCell::default(),
+            timings: RefCell::default(),
+        }
+    }
+
+    /// The critical path so far, and the trace.
+    pub fn timings(&self) -> (String, serde_json::Value) {
+        let (timings, now) = (self.timings.borrow(), self.started.elapsed());
+        (timings.critical_path(now), timings.trace(now))
     }
 
     /// Takes the live lines off the screen.
@@ -49,7 +62,12 @@ impl Progress for Display {
         self.bars.suspend(|| tell(&format!("{} {text}\n", style("note:").for_stderr().cyan())));
     }
 
+    fn phase(&self, title: &str) {
+        self.timings.borrow_mut().phase(title, self.started.elapsed());
+    }
+
     fn step(&self, event: Event<'_>) {
+        self.timings.borrow_mut().step(event, self.started.elapsed());
         let host = event.host.unwrap_or("cluster");
         if self.bars.is_hidden() {
             if let Some((succeeded, took)) = event.ended {

@@ -38,6 +38,7 @@ impl Session<'_> {
         if !plan.summary.changes.is_empty() && !confirm(&plan.summary).await {
             return Err(Problem::new("the plan was declined").into());
         }
+        self.progress.phase("fetch and check artifacts");
         let authority = async {
             match plan.survey.authority() {
                 Some(authority) => Ok(authority.clone()),

@@ -46,6 +46,7 @@ impl Session<'_> {
             return Err(Error::Refused(problems));
         }
 
+        self.progress.phase("take the lock");
         // Runs that start together meet at the same host first, so that one of them wins.
         reached.sort_by_key(|(address, _)| *address);
         let holder = holder();

@@ -81,6 +81,7 @@ impl<'a> Session<'a> {
 
     pub(crate) async fn make_plan(&self, changing: bool) -> Result<Plan<'a>, Error> {
         let (survey, server) = self.survey(changing).await?;
+        self.progress.phase("plan");
         self.check_limit(&survey)?;
         let mut resolved = self.resolve(&survey).await?;
         let parts = match self.complete(&mut resolved.cluster).await {

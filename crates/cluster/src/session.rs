@@ -22,6 +22,8 @@ const OPEN_FILES: u64 = 10240;
 pub trait Progress {
     /// Something that the user should know.
     fn notice(&self, text: &str);
+    /// The command turns to something that is no step. It lasts until the next phase or step starts.
+    fn phase(&self, title: &str);
     /// A step has started or ended.
     fn step(&self, event: Event<'_>);
 }
@@ -50,6 +52,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Connects to every host. One that does not answer is noted; one that can't be trusted or used is refused.
     pub async fn open(spec: &'a Spec, options: Options, progress: &'a dyn Progress) -> Result<Self, Error> {
+        progress.phase("connect");
         // Each host takes several descriptors. Where the limit can't be raised, it may still do.
         let limit = getrlimit(Resource::Nofile);
         let most = limit.maximum.unwrap_or(u64::MAX).min(OPEN_FILES).max(limit.current.unwrap_or(0));

@@ -114,6 +114,7 @@ impl<'a> Session<'a> {
 
     /// Gathers every host's facts.
     pub(crate) async fn survey_hosts(&self, changing: bool) -> Result<Survey<'a>, Error> {
+        self.progress.phase("look at the hosts");
         let gather = async |host: &'a Host| match self.remote(host) {
             Ok(remote) => Ok(Facts::gather(&**remote, changing).await.map_err(|problem| problem.on(&host.address))),
             Err(problem) => Err(problem),
@@ -133,6 +134,7 @@ impl<'a> Session<'a> {
     /// Gathers every host's facts, then asks the first API server that is ready. Returns that server too.
     pub(crate) async fn survey(&self, changing: bool) -> Result<(Survey<'a>, Option<Server>), Error> {
         let mut survey = self.survey_hosts(changing).await?;
+        self.progress.phase("look at the cluster");
         let Some((host, server)) = self.first_ready(&survey).await else { return Ok((survey, None)) };
 
         let (nodes, all) = (Api::<Node>::all(server.api.kube()), ListParams::default());
