@@ -2,9 +2,9 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use crate::model::{parse_cidr, parse_ip, parse_version};
+use crate::model::{parse_cidr, parse_ip, parse_registry, parse_repository, parse_san, parse_version};
 use crate::syntax::{is_community, is_dns_label, is_dotted_number, is_label_key, is_label_value, is_made_of};
-use crate::{AddressRange, ApiAddress, Flaw, Location, Taint, is_node_name};
+use crate::{AddressRange, ApiAddress, Flaw, Location, Mirror, PortRange, Taint, is_node_name};
 
 /// A kind of string.
 pub(crate) struct Format {
@@ -31,6 +31,7 @@ static ANY: Format = format("any", "text", |text| Ok(text.to_owned()));
 static FORMATS: &[Format] = &[
     format("address-range", "192.0.2.80-192.0.2.90", |text| text.parse().map(|range: AddressRange| range.to_string())),
     format("api-address", "192.0.2.10", |text| text.parse().map(|address: ApiAddress| address.to_string())),
+    format("argument", "audit-log-maxage", argument),
     format("cidr", "10.244.0.0/16", |text| parse_cidr(text).map(|cidr| cidr.to_string())),
     format("community", "65535:65282", |text| accept(text, is_community(text), "is not a BGP community", COMMUNITY)),
     format("community-or-name", "65535:65282", |text| {
@@ -38,6 +39,17 @@ static FORMATS: &[Format] = &[
     }),
     format("device", "eth+", |text| interface(text.strip_suffix('+').unwrap_or(text)).map(|_| text.to_owned())),
     format("dns-label", "home", dns_label),
+    format("domain", "cluster.local", domain),
+    format("feature-gate", "ImageVolume", |text| {
+        accept(
+            text,
+            is_made_of(text, ""),
+            "is not a feature gate",
+            "write its name, and `true` or `false` as its value",
+        )
+    }),
+    format("host-path", "/etc/kubernetes/audit/policy.yaml", host_path),
+    format("https-url", "https://login.example.com", https_url),
     format("image", "registry.example.com/name:1.0", image),
     format("interface", "eth0", interface),
     format("ip", "192.0.2.11", |text| parse_ip(text).map(|ip| ip.to_string())),
@@ -46,9 +58,15 @@ static FORMATS: &[Format] = &[
     }),
     format("label-key", "disk", label_key),
     format("label-value", "ssd", label_value),
+    format("line", "text", line),
     format("location", "folder/file.tgz", |text| text.parse().map(|location: Location| location.to_string())),
+    format("mirror", "https://mirror.example.com", |text| text.parse().map(|mirror: Mirror| mirror.to_string())),
     format("node-name", "node-1", node_name),
     format("path", "folder/file", path),
+    format("port-range", "30000-32767", |text| text.parse().map(|range: PortRange| range.to_string())),
+    format("registry", "registry.example.com:5000", parse_registry),
+    format("repository", "registry.example.com/project", parse_repository),
+    format("san", "api.example.com", parse_san),
     format("sha256", "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855", sha256),
     format("ssh-argument", "name", ssh_argument),
     format("ssh-host", "192.0.2.11", ssh_host),
@@ -79,6 +97,39 @@ fn node_name(text: &str) -> Result<String, Flaw> {
     let text = text.to_ascii_lowercase();
     let remedy = "use a DNS name: letters, digits and `-`, in parts of at most 63 characters joined by dots";
     accept(&text, is_node_name(&text), "is not a node name", remedy)
+}
+
+fn domain(text: &str) -> Result<String, Flaw> {
+    let text = text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase();
+    accept(&text, is_node_name(&text) && !is_dotted_number(&text), "is not a domain", "write one like `cluster.local`")
+}
+
+fn argument(text: &str) -> Result<String, Flaw> {
+    let name = text.strip_prefix("--").unwrap_or(text);
+    let is_valid = is_made_of(name, "-") && !name.starts_with('-') && !name.contains(char::is_uppercase);
+    accept(name, is_valid, "is not an argument's name", "write `name: value`, the name in lower case and with `-`")
+}
+
+fn line(text: &str) -> Result<String, Flaw> {
+    let is_valid = text.len() <= MAX_LENGTH && !text.contains(char::is_control);
+    accept(text, is_valid, "is not one line of text", &format!("write at most {MAX_LENGTH} characters, with no break"))
+}
+
+fn host_path(text: &str) -> Result<String, Flaw> {
+    let path = text.trim_end_matches('/');
+    let is_part = |part: &str| is_made_of(part, "-_.+@") && !matches!(part, "." | "..");
+    let is_valid = path.len() <= 255 && path.strip_prefix('/').is_some_and(|rest| rest.split('/').all(is_part));
+    accept(
+        path,
+        is_valid,
+        "is not a plain path on a host",
+        "write an absolute one of letters, digits, `-`, `_` and `.`",
+    )
+}
+
+fn https_url(text: &str) -> Result<String, Flaw> {
+    let is_valid = text.starts_with("https://") && text.parse::<Location>().is_ok() && !text.contains(['?', '#']);
+    accept(text, is_valid, "is not an HTTPS URL", "write it like `https://login.example.com`, with no query")
 }
 
 fn label_key(text: &str) -> Result<String, Flaw> {

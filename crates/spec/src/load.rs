@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 
 use crate::report::Report;
 use crate::tree::Position;
-use crate::{BgpPeer, Flaw, Invalid, Location, Problem, Secret, Spec, Ssh, rules, shape, tree};
+use crate::{BgpPeer, ControlPlane, Flaw, Invalid, Location, Problem, Secret, Spec, Ssh, rules, shape, tree};
 
 const MAX_FILE_MIB: usize = 4;
 const MAX_FILE_BYTES: usize = MAX_FILE_MIB << 20;
@@ -83,6 +83,13 @@ fn resolve_paths(spec: &mut Spec, file: &Path, report: &mut Report) {
     paths.extend(password_paths("loadBalancer.bgp", &mut spec.load_balancer.bgp.peers));
     paths.extend(password_paths("network.calico.bgp", &mut spec.network.calico.bgp.peers));
     paths.extend(password_paths("network.cilium.bgp", &mut spec.network.cilium.bgp.peers));
+    paths.extend(control_plane_paths(&mut spec.control_plane));
+    for (host, registry) in &mut spec.registries {
+        paths.extend(registry.ca.as_mut().map(|path| (format!("registries.{host}.ca"), path)));
+        if let Some(Secret::File(path)) = &mut registry.password {
+            paths.push((format!("registries.{host}.password"), path));
+        }
+    }
     for (index, addon) in spec.addons.iter_mut().enumerate() {
         for (field, location) in [("manifest", &mut addon.manifest), ("chart", &mut addon.chart)] {
             if let Some(Location::Path(path)) = location {
@@ -99,6 +106,27 @@ fn resolve_paths(spec: &mut Spec, file: &Path, report: &mut Report) {
             (Err(_), _) => *path = folder.join(&path),
         }
     }
+}
+
+fn control_plane_paths(plane: &mut ControlPlane) -> Vec<(String, &mut PathBuf)> {
+    let ControlPlane { api_server, controller_manager, scheduler, oidc, authorities, .. } = plane;
+    let mut paths = Vec::from_iter(oidc.iter_mut().flat_map(|oidc| &mut oidc.ca).map(|ca| ("oidc.ca".to_owned(), ca)));
+    for (name, component) in
+        [("apiServer", api_server), ("controllerManager", controller_manager), ("scheduler", scheduler)]
+    {
+        for (index, file) in component.files.iter_mut().enumerate() {
+            paths.extend(file.source.as_mut().map(|path| (format!("{name}.files[{index}].source"), path)));
+        }
+    }
+    let crate::Authorities { kubernetes, etcd, front_proxy } = authorities;
+    for (name, authority) in [("kubernetes", kubernetes), ("etcd", etcd), ("frontProxy", front_proxy)] {
+        let Some(authority) = authority else { continue };
+        paths.push((format!("authorities.{name}.certificate"), &mut authority.certificate));
+        if let Secret::File(path) = &mut authority.key {
+            paths.push((format!("authorities.{name}.key"), path));
+        }
+    }
+    paths.into_iter().map(|(key, path)| (format!("controlPlane.{key}"), path)).collect()
 }
 
 fn password_paths<'a>(block: &str, peers: &'a mut Option<Vec<BgpPeer>>) -> Vec<(String, &'a mut PathBuf)> {

@@ -77,6 +77,10 @@ impl Checker<'_> {
         for entry in self.entries(entries, map) {
             match formatted(entry.name, keys) {
                 Err(flaw) => self.report.add(entry.key.at, map, flaw),
+                Ok(name) if object.contains_key(&name) => {
+                    let flaw = Flaw::new(format!("{} is already set", quoted(&name)), "keep one of the two");
+                    self.report.add(entry.key.at, map, flaw);
+                }
                 Ok(name) => {
                     let value = match (&*entry.value.value, values.kind()) {
                         (Value::Null, Kind::Text(_)) => json!(""),

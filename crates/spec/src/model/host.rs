@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{Ssh, Taint};
+use crate::{Kubelet, Ssh, Taint};
 
 /// Labels, or a selector that asks for all of them.
 pub type Labels = BTreeMap<String, String>;
@@ -41,6 +41,9 @@ pub struct Host {
     /// The container runtime.
     #[serde(default)]
     pub runtime: Runtime,
+    /// Settings of this host's kubelet, over the top-level `kubelet`.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub kubelet: Kubelet,
     /// How to reach this host, where that differs from the top-level `ssh`.
     #[serde(default)]
     pub ssh: Ssh,

@@ -1,5 +1,7 @@
 //! The `kubernetes` block.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use semver::Version;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -16,6 +18,10 @@ pub struct Kubernetes {
     #[serde(default, deserialize_with = "read_version", serialize_with = "write_version")]
     #[schemars(with = "Option<String>", extend("format" = "version"))]
     pub version: Option<Version>,
+    /// Feature gates, for the control plane, the kubelets and kube-proxy alike.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    #[schemars(extend("propertyNames" = {"format": "feature-gate"}))]
+    pub feature_gates: BTreeMap<String, bool>,
 }
 
 keywords! {

@@ -49,10 +49,12 @@ macro_rules! stored_as_text {
 
 mod addon;
 mod api;
+mod arguments;
 mod balancer;
 mod bgp;
 mod calico;
 mod cilium;
+mod control_plane;
 mod flannel;
 mod host;
 mod kube_proxy;
@@ -62,12 +64,14 @@ mod metallb;
 mod multus;
 mod network;
 mod patch;
+mod registry;
 mod spec;
 mod ssh;
 mod taint;
 
 pub use addon::{Addon, Location};
 pub use api::{Announce, Api, ApiAddress, ApiProvider, Keepalived};
+pub use arguments::{Arguments, Kubelet, Oidc};
 pub use balancer::{AddressRange, BalancerProvider, LoadBalancer, Pool};
 pub use bgp::{BGP_PORT, Bgp, BgpPeer, EffectiveBgp};
 pub use calico::{Calico, CalicoBgp, CalicoDataplane, CalicoPool, CalicoPools, EffectiveCalicoPool, Encapsulation};
@@ -75,6 +79,7 @@ pub use cilium::{
     Cilium, CiliumAlgorithm, CiliumBalancerMode, CiliumBgp, CiliumLoadBalancer, CiliumRouting, DsrDispatch, Hubble,
     TunnelProtocol,
 };
+pub use control_plane::{Authorities, Authority, Component, ControlPlane, Etcd, HostFile, PortRange, Volume};
 pub use flannel::{Flannel, FlannelBackend};
 pub use host::{Host, Labels, Role, Runtime};
 pub use kube_proxy::{KubeProxy, KubeProxyMode};
@@ -84,13 +89,16 @@ pub use metallb::{Metallb, MetallbLogLevel, MetallbMode, Toleration, TolerationO
 pub use multus::{Multus, MultusMode, MultusNetwork};
 pub use network::{Cni, Network, node_prefix};
 pub use patch::{FreeMap, Patch};
-pub use spec::{Artifacts, ControlPlane, Dns, Spec};
+pub use registry::{DOCKER_HUB, Mirror, Registries, Registry};
+pub use spec::{Artifacts, Dns, Spec};
 pub use ssh::{Secret, SecretError, Ssh};
 pub use taint::{Taint, TaintEffect};
 
 pub(crate) use bgp::Speaker;
+pub(crate) use control_plane::parse_san;
 pub(crate) use kubernetes::parse_version;
 pub(crate) use network::{parse_cidr, parse_ip};
+pub(crate) use registry::{parse_registry, parse_repository};
 
 use host::labels_schema;
 use kubernetes::{read_version, write_version};

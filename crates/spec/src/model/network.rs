@@ -6,7 +6,7 @@ use ipnet::{IpNet, Ipv4Net};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Calico, Cilium, Flannel, Flaw, KubeProxy, Multus};
+use crate::{Calico, Cilium, Flannel, Flaw, KubeProxy, Multus, PortRange};
 
 const DEFAULT_PODS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 244, 0, 0), 16);
 const DEFAULT_SERVICES: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 96, 0, 0), 16);
@@ -25,6 +25,9 @@ pub struct Network {
     #[serde(deserialize_with = "read_cidrs")]
     #[schemars(schema_with = "cidrs_schema")]
     pub services: Vec<IpNet>,
+    /// The ports that Services of type `NodePort` may have.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub node_ports: PortRange,
     /// Settings of the `flannel` CNI.
     #[serde(skip_serializing_if = "super::is_default")]
     pub flannel: Flannel,
@@ -48,6 +51,7 @@ impl Default for Network {
             cni: Cni::default(),
             pods: vec![DEFAULT_PODS.into()],
             services: vec![DEFAULT_SERVICES.into()],
+            node_ports: PortRange::default(),
             flannel: Flannel::default(),
             calico: Calico::default(),
             cilium: Cilium::default(),

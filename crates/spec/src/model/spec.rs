@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Addon, Api, Bgp, Host, Kubernetes, LoadBalancer, Network, Role, Ssh, rules};
+use crate::{
+    Addon, Api, Bgp, ControlPlane, Host, Kubelet, Kubernetes, Labels, LoadBalancer, Network, Registries, Role, Ssh,
+    Toleration, rules,
+};
 
 /// A cluster, as its file describes it.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -27,6 +30,9 @@ pub struct Spec {
     /// Settings of the control-plane hosts.
     #[serde(default)]
     pub control_plane: ControlPlane,
+    /// Settings of every kubelet, unless a host says otherwise.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub kubelet: Kubelet,
     /// The API's shared address, if it has one.
     pub api: Option<Api>,
     /// The pod and Service networks.
@@ -41,20 +47,16 @@ pub struct Spec {
     /// The user's own manifests and charts, installed in this order after everything else.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub addons: Vec<Addon>,
+    /// Mirrors, credentials and private CAs, by each registry's `host` or `host:port`.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    #[schemars(extend("propertyNames" = {"format": "registry"}))]
+    pub registries: Registries,
     /// The cluster's DNS.
     #[serde(default)]
     pub dns: Dns,
     /// Where binaries and images come from.
     #[serde(default)]
     pub artifacts: Artifacts,
-}
-
-/// Settings of the control-plane hosts.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct ControlPlane {
-    /// Whether ordinary pods run on them. By default they do only when there are no workers.
-    pub schedulable: Option<bool>,
 }
 
 /// The cluster's DNS.
@@ -64,6 +66,26 @@ pub struct Dns {
     /// The text of CoreDNS's Corefile, in place of the distribution's.
     #[schemars(extend("format" = "text"))]
     pub corefile: Option<String>,
+    /// The domain of the Services' names. By default `cluster.local`.
+    #[schemars(extend("format" = "domain"))]
+    pub domain: Option<String>,
+    /// How many CoreDNS pods run, in place of the distribution's number.
+    #[schemars(range(min = 1))]
+    pub replicas: Option<u16>,
+    /// The labels of the nodes that may run CoreDNS.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    #[schemars(schema_with = "super::labels_schema")]
+    pub node_selector: Labels,
+    /// Tolerations to add to CoreDNS's own.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub tolerations: Vec<Toleration>,
+}
+
+impl Dns {
+    /// The domain of the Services' names.
+    pub fn domain(&self) -> &str {
+        self.domain.as_deref().unwrap_or("cluster.local")
+    }
 }
 
 /// Where binaries and images come from.
@@ -73,6 +95,9 @@ pub struct Artifacts {
     /// A bundle to install from, in place of downloads.
     #[schemars(extend("format" = "path"))]
     pub bundle: Option<PathBuf>,
+    /// What takes the public registries' place in the names of the images that Kubewright installs.
+    #[schemars(extend("format" = "repository"))]
+    pub image_repository: Option<String>,
 }
 
 impl Spec {

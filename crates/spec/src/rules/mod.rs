@@ -17,6 +17,8 @@ mod multus;
 mod network;
 mod peers;
 mod pools;
+mod registries;
+mod settings;
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -72,6 +74,11 @@ const RULES: &[fn(&Spec, &mut Report)] = &[
     peers::cilium_selectors,
     peers::one_session,
     addons::entries,
+    registries::entries,
+    registries::runtimes,
+    settings::arguments,
+    settings::files,
+    settings::node_ports,
     addresses::usable,
     addresses::disjoint,
 ];

@@ -5,6 +5,7 @@ mod networking;
 mod reading;
 mod rules;
 mod secrets;
+mod settings;
 
 use std::path::Path;
 
