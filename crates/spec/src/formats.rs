@@ -1,5 +1,7 @@
 //! The syntax of each kind of string. A field chooses one by the `format` in its schema.
 
+mod system;
+
 use std::net::{IpAddr, Ipv4Addr};
 
 use crate::model::{parse_cidr, parse_ip, parse_registry, parse_repository, parse_san, parse_version};
@@ -59,9 +61,16 @@ static FORMATS: &[Format] = &[
     format("label-key", "disk", label_key),
     format("label-value", "ssd", label_value),
     format("line", "text", line),
+    format("line", "text", system::line),
     format("location", "folder/file.tgz", |text| text.parse().map(|location: Location| location.to_string())),
     format("mirror", "https://mirror.example.com", |text| text.parse().map(|mirror: Mirror| mirror.to_string())),
+    format("module", "nvme_tcp", system::module),
+    format("no-proxy", ".example.com", system::no_proxy),
     format("node-name", "node-1", node_name),
+    format("package", "open-iscsi", system::package),
+    format("proxy-url", "http://proxy.example.com:3128", system::proxy_url),
+    format("sysctl", "vm.swappiness", system::sysctl),
+    format("time-zone", "Europe/Berlin", system::time_zone),
     format("path", "folder/file", path),
     format("port-range", "30000-32767", |text| text.parse().map(|range: PortRange| range.to_string())),
     format("registry", "registry.example.com:5000", parse_registry),

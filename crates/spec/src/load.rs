@@ -78,6 +78,12 @@ fn resolve_paths(spec: &mut Spec, file: &Path, report: &mut Report) {
         paths.extend(ssh_paths(&format!("hosts[{index}].ssh"), &mut host.ssh));
     }
     paths.extend(spec.artifacts.bundle.as_mut().map(|path| ("artifacts.bundle".to_owned(), path)));
+    for (index, hypervisor) in spec.proxmox.iter_mut().enumerate() {
+        paths.extend(ssh_paths(&format!("proxmox[{index}].ssh"), &mut hypervisor.ssh));
+    }
+    if let Some(Secret::File(path)) = spec.proxy.as_mut().and_then(|proxy| proxy.password.as_mut()) {
+        paths.push(("proxy.password".to_owned(), path));
+    }
     paths.extend(password_paths("bgp", &mut spec.bgp.peers));
     paths.extend(spec.api.iter_mut().flat_map(|api| password_paths("api.bgp", &mut api.bgp.peers)));
     paths.extend(password_paths("loadBalancer.bgp", &mut spec.load_balancer.bgp.peers));

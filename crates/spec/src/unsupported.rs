@@ -31,6 +31,9 @@ const TABLE: &[(&str, &[&str], &str)] = &[
     ("controlPlane.encryptSecrets", ANY, REMOVE),
     ("controlPlane.authorities", ANY, REMOVE),
     ("proxy", ANY, REMOVE),
+    ("proxmox", ANY, REMOVE),
+    ("system", ANY, REMOVE),
+    ("hosts[].system", ANY, REMOVE),
 ];
 
 /// The refusal of `key` as such, if its feature is not built.

@@ -47,6 +47,9 @@ pub struct Host {
     /// How to reach this host, where that differs from the top-level `ssh`.
     #[serde(default)]
     pub ssh: Ssh,
+    /// What is done to its operating system, where that differs from the top-level `system`.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub system: crate::System,
     /// Whether this is the machine that Kubewright runs on. By default, only `localhost` with no SSH port or jump is.
     pub local: Option<bool>,
 }

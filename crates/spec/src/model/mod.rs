@@ -67,6 +67,7 @@ mod patch;
 mod registry;
 mod spec;
 mod ssh;
+mod system;
 mod taint;
 
 pub use addon::{Addon, Location};
@@ -92,6 +93,7 @@ pub use patch::{FreeMap, Patch};
 pub use registry::{DOCKER_HUB, Mirror, Registries, Registry};
 pub use spec::{Artifacts, Dns, Spec};
 pub use ssh::{Secret, SecretError, Ssh};
+pub use system::{Firewall, Hypervisor, Proxy, Selinux, Swap, System};
 pub use taint::{Taint, TaintEffect};
 
 pub(crate) use bgp::Speaker;

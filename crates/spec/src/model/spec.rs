@@ -27,6 +27,14 @@ pub struct Spec {
     pub ssh: Ssh,
     /// The machines.
     pub hosts: Vec<Host>,
+    /// What is done to the hosts' operating systems, unless a host says otherwise.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub system: crate::System,
+    /// The HTTP proxy through which the hosts pull images and install packages.
+    pub proxy: Option<crate::Proxy>,
+    /// The Proxmox VE machines on which hosts are LXC containers.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub proxmox: Vec<crate::Hypervisor>,
     /// Settings of the control-plane hosts.
     #[serde(default)]
     pub control_plane: ControlPlane,

@@ -19,6 +19,7 @@ mod peers;
 mod pools;
 mod registries;
 mod settings;
+mod system;
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -39,6 +40,9 @@ const RULES: &[fn(&Spec, &mut Report)] = &[
     hosts::distinct_taints,
     hosts::local_settings,
     hosts::node_families,
+    system::sysctls,
+    system::proxy,
+    system::hypervisors,
     network::families,
     network::pod_sizes,
     network::service_sizes,
