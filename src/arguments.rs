@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::commands;
+use crate::manual::Example;
 
 const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed; 2 bad input or refused, with nothing changed; 3 drift.";
 
@@ -22,22 +23,49 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Check the cluster file; opens no connection
+    #[command(example = "kubewright validate -f home.yaml")]
     Validate,
     /// Show what `apply` would do, with diffs
+    #[command(example = "kubewright plan")]
+    #[command(example = "kubewright plan --check --output json")]
     Plan(commands::plan::Arguments),
     /// Build, grow, reconfigure or repair the cluster
+    #[command(example = "kubewright apply")]
+    #[command(example = "kubewright apply --yes --limit w1")]
     Apply,
     /// Write every host file and Kubernetes object into a folder, for review
+    #[command(example = "kubewright render review")]
     Render(commands::render::Arguments),
     /// Prove that the cluster works, with real traffic
+    #[command(example = "kubewright verify")]
     Verify,
     /// Print an admin kubeconfig
+    #[command(example = "kubewright kubeconfig")]
     Kubeconfig,
     /// Destroy the cluster and its data, and leave the hosts as they were before
+    #[command(example = "kubewright reset")]
     Reset,
+    /// Print the cluster file's JSON Schema, with which editors complete and explain every key
+    #[command(example = "kubewright schema > cluster.schema.json")]
+    Schema,
+    /// Print a shell's completion script
+    #[command(example = "kubewright completions bash > /etc/bash_completion.d/kubewright")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a folder
+    #[command(example = "kubewright man /usr/local/share/man/man1")]
+    Man {
+        /// Where the pages go
+        folder: PathBuf,
+    },
+    /// Write the reference of the commands and the cluster file into a folder
+    #[command(hide = true)]
+    Reference { folder: PathBuf },
     /// Run real hosts on this machine, on a sealed network
     #[cfg(target_os = "linux")]
-    #[command(subcommand)]
+    #[command(subcommand, example = "kubewright lab up")]
     Lab(commands::lab::Command),
 }
 

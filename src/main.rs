@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod manual;
 mod ui;
 
 use std::process::ExitCode;
@@ -23,6 +24,10 @@ async fn main() -> ExitCode {
         Command::Verify => commands::verify::run(&common, &output).await,
         Command::Kubeconfig => commands::kubeconfig::run(&common, &output).await,
         Command::Reset => commands::reset::run(&common, &output).await,
+        Command::Schema => commands::manual::schema(&output),
+        Command::Completions { shell } => commands::manual::completions(shell, &output),
+        Command::Man { folder } => commands::manual::man(&folder, &output),
+        Command::Reference { folder } => commands::manual::reference(&folder, &output),
         #[cfg(target_os = "linux")]
         Command::Lab(own) => commands::lab::run(own, common.file, output.is_json()).await.map_err(Failure::from),
     };

@@ -9,24 +9,30 @@ use std::process::{self, ExitCode};
 use anyhow::Context;
 use kubewright_lab::{Action, Error, Lab, Status};
 
-/// What to do with the lab.
+use crate::manual::Example;
+
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// Boot four hosts, or those of the file given with -f, then build and verify their cluster
+    #[command(example = "kubewright lab up")]
+    #[command(example = "kubewright lab up -f cluster.yaml")]
     Up {
         /// Only boot the hosts and write their cluster file
         #[arg(long)]
         bare: bool,
     },
     /// Show the hosts, their power and links, and the lab's files
+    #[command(example = "kubewright lab status")]
     Status,
     /// Run a command on the lab's network, with kubewright, kubectl and ssh set up for the lab
+    #[command(example = "kubewright lab run -- kubectl get nodes")]
     Run {
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true)]
         command: Vec<OsString>,
     },
     /// Run a command, or a shell, as root on a host
+    #[command(example = "kubewright lab ssh w1 -- journalctl -u kubelet")]
     Ssh {
         /// The host's name or address
         host: String,
@@ -35,16 +41,22 @@ pub enum Command {
         command: Vec<String>,
     },
     /// Unplug hosts at the switch
+    #[command(example = "kubewright lab cut cp1")]
     Cut(Hosts),
     /// Plug hosts back in
+    #[command(example = "kubewright lab mend cp1")]
     Mend(Hosts),
     /// Cut the power of hosts; their disks are kept
+    #[command(example = "kubewright lab off cp2 w1")]
     Off(Hosts),
     /// Power hosts on
+    #[command(example = "kubewright lab on cp2 w1")]
     On(Hosts),
     /// Reinstall hosts, with empty disks and new SSH host keys
+    #[command(example = "kubewright lab wipe w1")]
     Wipe(Hosts),
     /// Remove every host, mount, namespace and cgroup of the lab
+    #[command(example = "kubewright lab down")]
     Down,
 }
 

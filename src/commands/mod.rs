@@ -4,6 +4,7 @@ pub mod apply;
 pub mod kubeconfig;
 #[cfg(target_os = "linux")]
 pub mod lab;
+pub mod manual;
 pub mod plan;
 pub mod render;
 pub mod reset;

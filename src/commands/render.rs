@@ -46,7 +46,7 @@ pub async fn run(common: &Common, own: &Arguments, output: &Output) -> Result<Ex
     Ok(ExitCode::SUCCESS)
 }
 
-fn write(path: &std::path::Path, text: &str) -> anyhow::Result<()> {
+pub fn write(path: &std::path::Path, text: &str) -> anyhow::Result<()> {
     let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text));
     written.with_context(|| format!("cannot write {}", path.display()))
 }

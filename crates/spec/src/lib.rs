@@ -13,6 +13,7 @@
 mod formats;
 mod free_form;
 mod load;
+pub mod manual;
 mod model;
 mod problem;
 mod report;

@@ -47,6 +47,11 @@ impl Schema {
         Self(&ROOT)
     }
 
+    /// The schema as it was derived.
+    pub(crate) fn json(self) -> &'static Json {
+        self.0
+    }
+
     /// Of the forms that a value may take, the one for a list or the one for anything else.
     pub(crate) fn form(self, is_list: bool) -> Self {
         let mut forms = elements(&self.0["anyOf"]).map(Self).filter(|form| form.type_name() != "null").peekable();

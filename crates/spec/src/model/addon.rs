@@ -10,18 +10,18 @@ use serde::{Deserialize, Serialize};
 use super::is_default;
 use crate::{Flaw, FreeMap, formats};
 
-/// One of the user's own manifests or Helm charts. It has exactly one of `manifest` and `chart`.
+/// One of your own manifests or Helm charts. It has exactly one of `manifest` and `chart`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Addon {
     /// A DNS label that is unique among the add-ons. For a chart it is the release's name.
     #[schemars(extend("format" = "dns-label"))]
     pub name: String,
-    /// A YAML file of Kubernetes objects.
+    /// The path or HTTP(S) URL of a YAML file of Kubernetes objects.
     pub manifest: Option<Location>,
-    /// A packaged chart: a `.tgz` file.
+    /// The path or HTTP(S) URL of a packaged chart: a `.tgz` file.
     pub chart: Option<Location>,
-    /// The file's SHA-256, in lower-case hex. A URL always has one; a path is checked if it has one.
+    /// The file's SHA-256, in lower-case hex. A URL needs one; a path is checked if it has one.
     #[schemars(extend("format" = "sha256"))]
     pub sha256: Option<String>,
     /// The release's namespace, or that of a manifest's namespaced objects that name none.

@@ -14,25 +14,28 @@ use crate::{Bgp, Flaw, KubeVipApi};
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Api {
-    /// Where the API answers. A DNS name only with the `external` provider.
+    /// An unused IP address on the hosts' segment (the VIP). With `external`, your load balancer's address or DNS name.
     pub address: ApiAddress,
-    /// The port that the API answers on at that address.
+    /// The port that the API answers on at that address. With `keepalived`, not 2379-2381, 6440 or 10248-10259, which
+    /// the control plane uses. With `kube-vip`, only 6443.
     #[serde(default = "default_port")]
     #[schemars(range(min = 1))]
     pub port: u16,
     /// What holds the address.
     #[serde(default)]
     pub provider: ApiProvider,
-    /// How the network learns where the address is.
+    /// How the network learns where the address is. `bgp` needs `kube-vip`.
     #[serde(default)]
     pub announce: Announce,
     /// Settings of the `keepalived` provider.
     #[serde(default)]
     pub keepalived: Keepalived,
-    /// Settings of the `kube-vip` provider, with which `port` is always 6443.
+    /// Settings of the `kube-vip` provider.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub kube_vip: KubeVipApi,
-    /// Overrides of the top-level `bgp`. Read the result through `Spec::api_bgp`.
+    /// Overrides of the top-level `bgp`.
+    ///
+    /// Read the result through `Spec::api_bgp`.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub bgp: Bgp,
 }

@@ -19,12 +19,14 @@ pub struct LoadBalancer {
     pub provider: BalancerProvider,
     /// How the network learns where an address is.
     pub announce: Announce,
-    /// The addresses to hand out.
+    /// The addresses to hand out. A provider needs at least one pool.
     pub pools: Vec<Pool>,
     /// The interfaces that announce on layer 2; any may if there are none. kube-vip takes at most one.
     #[schemars(extend("items" = {"type": "string", "format": "interface"}))]
     pub interfaces: Vec<String>,
-    /// Overrides of the top-level `bgp`. Read the result through `Spec::balancer_bgp`.
+    /// Overrides of the top-level `bgp`.
+    ///
+    /// Read the result through `Spec::balancer_bgp`.
     #[serde(skip_serializing_if = "super::is_default")]
     pub bgp: Bgp,
     /// Settings of the `metallb` provider.
@@ -70,9 +72,9 @@ keywords! {
         Metallb = "metallb",
         /// kube-vip, with its cloud provider.
         KubeVip = "kube-vip",
-        /// Cilium, when it is the CNI.
+        /// Cilium 1.18 or later, when it is the CNI.
         Cilium = "cilium",
-        /// Calico, when it is the CNI.
+        /// Calico 3.30 or later, when it is the CNI; by BGP only.
         Calico = "calico",
         /// k3s's own, which uses the nodes' addresses.
         Servicelb = "servicelb",
@@ -89,9 +91,11 @@ pub struct Pool {
     /// The pool's name, a DNS label.
     #[schemars(extend("format" = "dns-label"))]
     pub name: String,
-    /// Its addresses.
+    /// Its addresses, of the cluster's families: `first-last` ranges, CIDRs or single addresses.
     pub addresses: Vec<AddressRange>,
-    /// How this pool is announced, as written. MetalLB. Read it through `LoadBalancer::announce_for`.
+    /// How this pool is announced, in place of the block's way. MetalLB.
+    ///
+    /// Read it through `LoadBalancer::announce_for`.
     pub announce: Option<Announce>,
     /// Whether Services get addresses from it without asking for it. `false`: MetalLB and Calico.
     #[serde(default = "default_auto_assign")]
@@ -99,20 +103,25 @@ pub struct Pool {
     /// Whether to skip addresses that end in `.0` or `.255`. MetalLB.
     #[serde(default, rename = "avoidBuggyIPs")]
     pub avoid_buggy_ips: bool,
-    /// The only namespaces that it serves; all if there are none. MetalLB, kube-vip and Cilium.
+    /// The only namespaces that it serves; all if there are none. MetalLB, Cilium, and kube-vip, which takes one:
+    /// that namespace then uses no other pool.
     #[serde(default)]
     #[schemars(extend("items" = {"type": "string", "format": "dns-label"}))]
     pub namespaces: Vec<String>,
-    /// The interfaces that announce it on layer 2. MetalLB. Read them through `LoadBalancer::interfaces_for`.
+    /// The interfaces that announce it on layer 2, in place of the block's. MetalLB.
+    ///
+    /// Read them through `LoadBalancer::interfaces_for`.
     #[serde(default)]
     #[schemars(extend("items" = {"type": "string", "format": "interface"}))]
     pub interfaces: Vec<String>,
-    /// The peers that hear of it, by `BgpPeer::object_name`; all if there are none. MetalLB.
+    /// The names of the only peers that hear of it; all if there are none. MetalLB.
     #[serde(default)]
     #[schemars(extend("items" = {"type": "string", "format": "dns-label"}))]
     pub peers: Vec<String>,
     /// Its routes' BGP communities: `65535:65282` for MetalLB and Calico, and `large:1:2:3` for MetalLB unless it is
-    /// native. Read them through `LoadBalancer::communities_for`, which looks up names.
+    /// native. Names from `metallb.communities` work too.
+    ///
+    /// Read them through `LoadBalancer::communities_for`, which looks up names.
     #[serde(default)]
     #[schemars(extend("items" = {"type": "string", "format": "community-or-name"}))]
     pub communities: Vec<String>,

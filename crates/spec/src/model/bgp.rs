@@ -25,11 +25,11 @@ pub struct Bgp {
     pub peers: Option<Vec<BgpPeer>>,
 }
 
-/// A router. A setting that a component cannot honour is refused for it, so it only meets those that name it here.
+/// A router. A setting that names components is refused for the others.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct BgpPeer {
-    /// A name for the peer's objects and for pools to refer to. By default, one made from its address.
+    /// A name for the peer's objects and for pools to refer to. By default, one such as `peer-192-0-2-1`.
     #[schemars(extend("format" = "dns-label"))]
     pub name: Option<String>,
     /// The router's address.
@@ -60,7 +60,7 @@ pub struct BgpPeer {
     /// Seconds between keepalives, less than the hold time. Cilium, and MetalLB unless it is native.
     #[schemars(range(min = 1))]
     pub keepalive_time: Option<u16>,
-    /// The cluster's AS number towards this peer alone. MetalLB.
+    /// The cluster's AS number towards this peer alone. MetalLB with FRR, from v0.16.
     #[schemars(range(min = 1))]
     pub local_asn: Option<u32>,
 }

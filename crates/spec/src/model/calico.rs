@@ -18,10 +18,14 @@ pub struct Calico {
     pub version: Option<Version>,
     /// What forwards and filters packets.
     pub dataplane: CalicoDataplane,
-    /// BGP as written. Read it through `Spec::cni_bgp`.
+    /// Calico's BGP.
+    ///
+    /// Read it through `Spec::cni_bgp`.
     #[serde(skip_serializing_if = "is_default")]
     pub bgp: CalicoBgp,
-    /// The IP pools as written. Read them through `Network::calico_pools`.
+    /// The IP pools: one for each family of `network.pods`.
+    ///
+    /// Read them through `Network::calico_pools`.
     pub pools: CalicoPools,
     /// The interface whose addresses Calico uses on every node. By default it uses the node's `InternalIP`s.
     #[schemars(extend("format" = "interface"))]
@@ -57,12 +61,12 @@ keywords! {
     /// What forwards and filters packets for Calico.
     #[derive(Default)]
     CalicoDataplane {
-        /// iptables: the operator's `Iptables`.
+        /// iptables.
         #[default]
         Iptables = "iptables",
-        /// nftables, with kube-proxy in the same mode: the operator's `Nftables`.
+        /// nftables, with kube-proxy in the same mode. Calico 3.29 or later.
         Nftables = "nftables",
-        /// eBPF, in place of kube-proxy: the operator's `BPF`.
+        /// eBPF, in place of kube-proxy.
         Ebpf = "ebpf",
     }
 }
@@ -103,7 +107,7 @@ pub struct CalicoPools {
     pub ipv6: CalicoPool,
 }
 
-/// One family's IP pool, as written.
+/// One family's IP pool.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct CalicoPool {
@@ -112,7 +116,7 @@ pub struct CalicoPool {
     pub cidr: Option<IpNet>,
     /// The prefix length of the blocks that nodes take: 20 to 32 (by default 26), or 116 to 128 (122).
     pub block_size: Option<u8>,
-    /// How packets travel between nodes.
+    /// How packets travel between nodes. All but VXLAN's two need BGP.
     pub encapsulation: Encapsulation,
     /// Whether traffic that leaves the cluster takes the node's address. By default it does.
     pub nat: Option<bool>,

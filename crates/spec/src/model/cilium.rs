@@ -17,23 +17,31 @@ pub struct Cilium {
     pub version: Option<Version>,
     /// How packets travel between nodes: the chart's `routingMode`.
     pub routing: CiliumRouting,
-    /// The tunnel's protocol as written. Read it through the method of this name.
+    /// The tunnel's protocol, by default `vxlan`.
+    ///
+    /// Read it through the method of this name.
     pub tunnel_protocol: Option<TunnelProtocol>,
-    /// Whether Cilium does kube-proxy's work, as written. Read it through `Spec::cilium_replaces_kube_proxy`.
+    /// Whether Cilium does kube-proxy's work; by default only with `kubeProxy.mode: none`. `dsr`, `hybrid`, `maglev`
+    /// and layer 2 announcements need it.
+    ///
+    /// Read it through `Spec::cilium_replaces_kube_proxy`.
     pub kube_proxy_replacement: Option<bool>,
     /// How Services' traffic is spread, when Cilium does kube-proxy's work.
     pub load_balancer: CiliumLoadBalancer,
-    /// Hubble, which observes traffic.
+    /// Hubble, which observes traffic. `ui` needs `relay`, which needs `enabled`.
     pub hubble: Hubble,
     /// Whether Envoy runs as a DaemonSet of its own: the chart's `envoy.enabled`.
     pub envoy: bool,
     /// The interfaces that Cilium attaches to, where a final `+` is a wildcard. If there are none, it detects them.
     #[schemars(extend("items" = {"type": "string", "format": "device"}))]
     pub devices: Vec<String>,
-    /// BGP as written. Read it through `Spec::cni_bgp` and `Spec::cilium_exports_pod_cidr`.
+    /// Cilium's BGP, from Cilium 1.18 on.
+    ///
+    /// Read it through `Spec::cni_bgp` and `Spec::cilium_exports_pod_cidr`.
     #[serde(skip_serializing_if = "is_default")]
     pub bgp: CiliumBgp,
-    /// Helm values, merged over those that Kubewright sets.
+    /// Helm values, merged over those that Kubewright sets. They may not contradict `routing`, `tunnelProtocol`,
+    /// `kubeProxyReplacement` or Multus.
     #[schemars(schema_with = "super::free_schema")]
     pub values: FreeMap,
     /// Changes to the objects made beside the release: BGP resources, pools and announcement policies.
@@ -118,11 +126,13 @@ keywords! {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct CiliumLoadBalancer {
-    /// How replies return to the client.
+    /// How replies return to the client. In a tunnel, `dsr` and `hybrid` need `tunnelProtocol: geneve`.
     pub mode: CiliumBalancerMode,
     /// How a backend is chosen.
     pub algorithm: CiliumAlgorithm,
-    /// How a backend learns the Service's address, as written. Read it through `Cilium::dsr_dispatch`.
+    /// How a backend learns the Service's address. By default `geneve` in a tunnel, and otherwise `opt`.
+    ///
+    /// Read it through `Cilium::dsr_dispatch`.
     pub dsr_dispatch: Option<DsrDispatch>,
 }
 

@@ -14,7 +14,7 @@ pub struct Flannel {
     #[serde(deserialize_with = "super::read_version", serialize_with = "super::write_version")]
     #[schemars(with = "Option<String>", extend("format" = "version"))]
     pub version: Option<Version>,
-    /// How packets travel between nodes.
+    /// How packets travel between nodes. It can't be changed later.
     pub backend: FlannelBackend,
     /// The interface that Flannel uses on every node (`--iface`). By default, the one with the node's address.
     #[schemars(extend("format" = "interface"))]

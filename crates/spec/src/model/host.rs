@@ -15,7 +15,8 @@ pub type Labels = BTreeMap<String, String>;
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Host {
-    /// What SSH dials: an IP address, a DNS name or an `ssh_config` alias.
+    /// What SSH dials: an IP address, a DNS name or an `ssh_config` alias. Hosts may share one if their SSH port or
+    /// jump host differs.
     #[schemars(extend("format" = "ssh-host"))]
     pub address: String,
     /// What the host does in the cluster.
@@ -29,13 +30,16 @@ pub struct Host {
     /// The network interface that carries the cluster's traffic. Found on the host if omitted.
     #[schemars(extend("format" = "interface"))]
     pub interface: Option<String>,
-    /// The host's BGP router ID, for kube-vip and Cilium. Read it through `Host::bgp_router_id`.
+    /// The host's BGP router ID, for kube-vip and Cilium. By default the node's IPv4 address, or a hash of its IPv6
+    /// one.
+    ///
+    /// Read it through `Host::bgp_router_id`.
     pub router_id: Option<Ipv4Addr>,
-    /// The node's labels.
+    /// The node's labels. A value is the text typed, so `1.10` stays `1.10`.
     #[serde(default)]
     #[schemars(schema_with = "labels_schema")]
     pub labels: Labels,
-    /// The node's taints.
+    /// The node's taints: `key=value:Effect` or `key:Effect`, with `NoSchedule`, `PreferNoSchedule` or `NoExecute`.
     #[serde(default)]
     pub taints: Vec<Taint>,
     /// The container runtime.

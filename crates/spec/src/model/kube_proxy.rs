@@ -9,7 +9,10 @@ use crate::{Announce, ApiProvider, BalancerProvider, CalicoDataplane, Cni, FreeM
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct KubeProxy {
-    /// The mode as written. Read it through `Spec::kube_proxy_mode`.
+    /// How it steers traffic. By default `none` when Cilium or Calico's `ebpf` replaces it, `nftables` with Calico's,
+    /// and otherwise `iptables`.
+    ///
+    /// Read it through `Spec::kube_proxy_mode`.
     pub mode: Option<KubeProxyMode>,
     /// Merged last into the KubeProxyConfiguration, as a patch is. It never holds `mode` or `clusterCIDR`.
     #[schemars(schema_with = "super::free_schema")]

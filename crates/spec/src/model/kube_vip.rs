@@ -22,13 +22,13 @@ pub struct KubeVipApi {
     /// The interface that takes the address on every host. By default each host's own, or `lo` under BGP.
     #[schemars(extend("format" = "interface"))]
     pub interface: Option<String>,
-    /// Seconds for which the leader's lease holds. A leader is elected under BGP too.
+    /// Seconds for which the leader's lease holds, more than `renewDeadline`. A leader is elected under BGP too.
     #[schemars(range(min = 1))]
     pub lease_duration: u16,
     /// Seconds for which the leader tries to renew its lease before it gives the address up.
     #[schemars(range(min = 1))]
     pub renew_deadline: u16,
-    /// Seconds between tries to take or renew the lease.
+    /// Seconds between tries to take or renew the lease, less than `renewDeadline`.
     #[schemars(range(min = 1))]
     pub retry_period: u16,
     /// kube-vip's environment variables, which win over those that Kubewright sets.
@@ -70,7 +70,9 @@ pub struct KubeVipServices {
     /// kube-vip's whole image reference, in place of the catalog's. `version` then says which release it holds.
     #[schemars(extend("format" = "image"))]
     pub image: Option<String>,
-    /// The interface that takes the addresses. Read it through `LoadBalancer::kube_vip_interface`.
+    /// The interface that takes the addresses. By default each host's own, or `lo` under BGP.
+    ///
+    /// Read it through `LoadBalancer::kube_vip_interface`.
     #[schemars(extend("format" = "interface"))]
     pub interface: Option<String>,
     /// Whether each Service elects its own holder (`svc_election`), in place of one host holding them all.

@@ -69,7 +69,7 @@ keywords! {
     }
 }
 
-/// A pod's toleration. It serializes as Kubernetes spells it.
+/// A pod's toleration, as Kubernetes spells it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Toleration {

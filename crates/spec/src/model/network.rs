@@ -17,11 +17,12 @@ const DEFAULT_SERVICES: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(10, 96, 0, 0
 pub struct Network {
     /// What connects the pods.
     pub cni: Cni,
-    /// The pods' addresses: one CIDR, or one of each family. The first family is the cluster's primary one.
+    /// The pods' addresses: one CIDR, or one of each family, of which the first is the cluster's primary one. IPv4 /8
+    /// to /24 or IPv6 /48 to /64, with room for a /24 or a /64 for each host.
     #[serde(deserialize_with = "read_cidrs")]
     #[schemars(schema_with = "cidrs_schema")]
     pub pods: Vec<IpNet>,
-    /// The Services' addresses, in the same families and order as the pods'.
+    /// The Services' addresses, in the same families and order as the pods'. IPv4 /12 to /28 or IPv6 /108 to /124.
     #[serde(deserialize_with = "read_cidrs")]
     #[schemars(schema_with = "cidrs_schema")]
     pub services: Vec<IpNet>,
@@ -74,7 +75,7 @@ keywords! {
         /// The reference bridge plugin, with routes between hosts on one segment.
         #[default]
         Bridge = "bridge",
-        /// Nothing: the user installs a network.
+        /// Nothing: you install a network yourself.
         None = "none",
     }
 }

@@ -8,7 +8,6 @@ use serde_json::Value;
 pub type FreeMap = serde_json::Map<String, Value>;
 
 /// A change to one of a component's objects, whether it comes from upstream's manifest or from Kubewright.
-///
 /// Patches are merged last, in order. Maps merge key by key, and null deletes a key. Lists of maps that all have a
 /// `name` merge by that name, and any other value is replaced. A patch that matches no object is an error.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -23,7 +22,9 @@ pub struct Patch {
     /// The object's namespace. If omitted, any matches.
     #[schemars(extend("format" = "dns-label"))]
     pub namespace: Option<String>,
-    /// What to merge in, starting at the object's root. Always a map.
+    /// What to merge in, starting at the object's root.
+    ///
+    /// Always a map.
     #[schemars(schema_with = "free_schema")]
     pub patch: Value,
 }

@@ -22,10 +22,10 @@ pub struct Spec {
     pub name: String,
     /// Which Kubernetes to run.
     pub kubernetes: Kubernetes,
-    /// How to reach the hosts, unless a host says otherwise.
+    /// How to reach the hosts, unless a host says otherwise. What is left out comes from your `ssh_config`.
     #[serde(default)]
     pub ssh: Ssh,
-    /// The machines.
+    /// The machines. At least one is a control-plane host; use an odd number of those.
     pub hosts: Vec<Host>,
     /// What is done to the hosts' operating systems, unless a host says otherwise.
     #[serde(default, skip_serializing_if = "super::is_default")]
@@ -41,7 +41,7 @@ pub struct Spec {
     /// Settings of every kubelet, unless a host says otherwise.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub kubelet: Kubelet,
-    /// The API's shared address, if it has one.
+    /// The address that the control-plane hosts share. Leave the block out for none.
     pub api: Option<Api>,
     /// The pod and Service networks.
     #[serde(default)]
@@ -52,7 +52,7 @@ pub struct Spec {
     /// BGP settings for every component that is told to speak it and does not override them.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub bgp: Bgp,
-    /// The user's own manifests and charts, installed in this order after everything else.
+    /// Your own manifests and charts, installed in this order after everything else.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub addons: Vec<Addon>,
     /// Mirrors, credentials and private CAs, by each registry's `host` or `host:port`.

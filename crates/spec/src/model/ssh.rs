@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-/// How to reach a host. What is left out comes from the user's `ssh_config`.
+/// How to reach a host. What is left out comes from your `ssh_config`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Ssh {
@@ -24,7 +24,7 @@ pub struct Ssh {
     /// The jump hosts, as `ssh -J` takes them.
     #[schemars(extend("format" = "ssh-argument"))]
     pub jump: Option<String>,
-    /// The password that sudo asks for.
+    /// Where the password that sudo asks for is kept. A file's final line break is dropped.
     pub sudo_password: Option<Secret>,
 }
 
@@ -83,8 +83,8 @@ impl JsonSchema for Secret {
             "type": "object",
             "format": "secret",
             "properties": {
-                "env": {"type": "string", "format": "variable"},
-                "file": {"type": "string", "format": "path"},
+                "env": {"type": "string", "format": "variable", "description": "The variable that holds it."},
+                "file": {"type": "string", "format": "path", "description": "The file that holds it."},
             },
             "additionalProperties": false,
             "minProperties": 1,
