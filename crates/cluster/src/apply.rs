@@ -4,7 +4,7 @@ use futures::future::join_all;
 
 use crate::decide::Action;
 use crate::lock::Enough;
-use crate::pki::Authority;
+use crate::pki::{Authority, Tokens};
 use crate::plan::Plan;
 use crate::procedures::Run;
 use crate::{Error, Problem, Session, Summary};
@@ -42,7 +42,12 @@ impl Session<'_> {
         let authority = async {
             match plan.survey.authority() {
                 Some(authority) => Ok(authority.clone()),
-                None => tokio::task::spawn_blocking(Authority::generate).await.map_err(Problem::new)?,
+                None => {
+                    let kubernetes = &self.spec.kubernetes;
+                    let (distribution, tokens) = (kubernetes.distribution, Tokens::read(&kubernetes.k3s)?);
+                    let generate = move || Authority::generate(distribution, &tokens);
+                    tokio::task::spawn_blocking(generate).await.map_err(Problem::new)?
+                }
             }
         };
         let (fetched, authority) = tokio::join!(self.fetch(&plan), authority);

@@ -1,18 +1,21 @@
 //! etcd's members, through its JSON gateway.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use futures::future::join_all;
-use kubewright_components::socket;
+use kubewright_components::{API_PORT, socket};
 use kubewright_remote::Remote;
+use kubewright_spec::Distribution;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::pki::Credentials;
-use crate::tunnel;
+use crate::pki::{Authority, Credentials, Signer};
+use crate::{Problem, tunnel};
 
 const CLIENT_PORT: u16 = 2379;
+/// k3s keeps the client port for gRPC, and serves the gateway here, on loopback only.
+const K3S_GATEWAY_PORT: u16 = 2382;
 const PEER_PORT: u16 = 2380;
 
 /// The URL at which the member on a host meets the others.
@@ -48,12 +51,31 @@ pub(crate) struct Etcd {
     pub(crate) remote: Arc<dyn Remote>,
     /// The member that is asked.
     pub(crate) address: IpAddr,
-    pub(crate) credentials: Credentials,
+    credentials: Credentials,
+    /// On k3s, for the API servers: another host's member can be asked only through the one beside it.
+    api_credentials: Option<Credentials>,
 }
 
 impl Etcd {
+    /// The member at `address`, which is on the host `remote`.
+    pub(crate) fn new(remote: &Arc<dyn Remote>, address: IpAddr, authority: &Authority) -> Result<Self, Problem> {
+        let is_k3s = authority.layout.distribution == Distribution::K3s;
+        let api_credentials = is_k3s.then(|| authority.operator(Signer::Kubernetes)).transpose()?;
+        Ok(Self {
+            remote: Arc::clone(remote),
+            address,
+            credentials: authority.operator(Signer::Etcd)?,
+            api_credentials,
+        })
+    }
+
     async fn ask(&self, address: IpAddr, path: &str, body: Option<Value>) -> Result<Value, String> {
-        let client = tunnel::client(&self.remote, &address.to_string(), CLIENT_PORT, &self.credentials);
+        let (address, port) = match (&self.api_credentials, address) {
+            (None, _) => (address, CLIENT_PORT),
+            (Some(_), IpAddr::V4(_)) => (Ipv4Addr::LOCALHOST.into(), K3S_GATEWAY_PORT),
+            (Some(_), IpAddr::V6(_)) => (Ipv6Addr::LOCALHOST.into(), K3S_GATEWAY_PORT),
+        };
+        let client = tunnel::client(&self.remote, &address.to_string(), port, &self.credentials);
         let client = client.map_err(|problem| problem.message)?;
         let answer = tunnel::ask(&client, path, body.map(|body| body.to_string())).await?;
         serde_json::from_str(&answer).map_err(|error| error.to_string())
@@ -67,6 +89,10 @@ impl Etcd {
 
     /// Whether the member at `address` can serve a read that a quorum confirms.
     pub(crate) async fn health(&self, address: IpAddr) -> Result<(), String> {
+        if let Some(credentials) = self.api_credentials.as_ref().filter(|_| address != self.address) {
+            let api = tunnel::client(&self.remote, &address.to_string(), API_PORT, credentials);
+            return tunnel::ask(&api.map_err(|problem| problem.message)?, "/readyz/etcd", None).await.map(drop);
+        }
         let answer = self.ask(address, "/health", None).await?;
         if answer["health"] == "true" { Ok(()) } else { Err(answer["reason"].to_string()) }
     }

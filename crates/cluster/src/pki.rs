@@ -1,5 +1,9 @@
 //! The cluster's certificate authorities. They live on the control-plane hosts, and here only in memory.
 
+mod tokens;
+
+use kubewright_components::distribution::{LAYOUTS, Layout, layout};
+use kubewright_spec::Distribution;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose, PKCS_RSA_SHA256, RsaKeySize,
@@ -8,12 +12,9 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use time::{Duration, OffsetDateTime};
 
-use crate::Problem;
+pub(crate) use tokens::Tokens;
 
-/// The files that every control-plane host shares, below kubeadm's `pki` folder. `ca.crt` is
-/// written last, so a host that has it has them all.
-pub(crate) const FILES: [&str; 8] =
-    ["sa.key", "sa.pub", "front-proxy-ca.key", "front-proxy-ca.crt", "etcd/ca.key", "etcd/ca.crt", "ca.key", "ca.crt"];
+use crate::Problem;
 
 /// Which authority signs.
 #[derive(Clone, Copy)]
@@ -30,9 +31,13 @@ pub(crate) struct Credentials {
     pub(crate) key: SecretString,
 }
 
-/// The text of each of [`FILES`].
+/// The keys, certificates and tokens that all control-plane hosts share.
 #[derive(Clone, Debug)]
-pub(crate) struct Authority([SecretString; 8]);
+pub(crate) struct Authority {
+    pub(crate) layout: &'static Layout,
+    /// The text of each of the layout's [files](Layout::authority).
+    texts: Vec<SecretString>,
+}
 
 fn problem(error: rcgen::Error) -> Problem {
     Problem::new(format!("cannot work with the cluster's certificate authority: {error}"))
@@ -49,30 +54,55 @@ fn parameters(name: &str, lifetime: Duration) -> CertificateParams {
     parameters
 }
 
+/// A new authority's key and certificate, for ten years.
+fn self_signed(name: &str, key: &KeyPair) -> Result<[String; 2], Problem> {
+    let mut parameters = parameters(name, Duration::days(3650));
+    parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    parameters.key_usages.extend([KeyUsagePurpose::KeyEncipherment, KeyUsagePurpose::KeyCertSign]);
+    Ok([key.serialize_pem(), parameters.self_signed(key).map_err(problem)?.pem()])
+}
+
 impl Authority {
-    /// From a host's files, if it has them all.
+    /// From a host's files, by their paths, if it has all of one distribution's.
     pub(crate) fn from_files<'a>(read: impl Fn(&str) -> &'a str) -> Option<Self> {
-        let texts = FILES.map(read);
-        texts.iter().all(|text| !text.is_empty()).then(|| Self(texts.map(|text| format!("{text}\n").into())))
+        LAYOUTS.into_iter().find_map(|layout| {
+            let texts = layout.authority.iter().map(|path| Some(read(path).trim()).filter(|text| !text.is_empty()));
+            Some(Self { layout, texts: texts.map(|text| Some(format!("{}\n", text?).into())).collect::<Option<_>>()? })
+        })
     }
 
-    /// A new cluster's, as kubeadm would make them: RSA of 2048 bits, for ten years.
-    pub(crate) fn generate() -> Result<Self, Problem> {
-        let key = || KeyPair::generate_rsa_for(&PKCS_RSA_SHA256, RsaKeySize::_2048).map_err(problem);
-        let authority = |name| {
-            let (mut parameters, key) = (parameters(name, Duration::days(3650)), key()?);
-            parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-            parameters.key_usages.extend([KeyUsagePurpose::KeyEncipherment, KeyUsagePurpose::KeyCertSign]);
-            Ok::<_, Problem>([key.serialize_pem(), parameters.self_signed(&key).map_err(problem)?.pem()])
-        };
-        let accounts = key()?;
-        let ([a, b], [c, d], [e, f]) = (authority("front-proxy-ca")?, authority("etcd-ca")?, authority("kubernetes")?);
-        Ok(Self([accounts.serialize_pem(), accounts.public_key_pem(), a, b, c, d, e, f].map(Into::into)))
+    /// A new cluster's, with the kinds of keys that the distribution would make.
+    pub(crate) fn generate(distribution: Distribution, tokens: &Tokens) -> Result<Self, Problem> {
+        let rsa = || KeyPair::generate_rsa_for(&PKCS_RSA_SHA256, RsaKeySize::_2048).map_err(problem);
+        let accounts = rsa()?;
+        let mut texts = vec![accounts.serialize_pem()];
+        match distribution {
+            Distribution::Kubeadm => {
+                texts.push(accounts.public_key_pem());
+                for name in ["front-proxy-ca", "etcd-ca", "kubernetes"] {
+                    texts.extend(self_signed(name, &rsa()?)?);
+                }
+            }
+            Distribution::K3s => {
+                for name in
+                    ["k3s-request-header-ca", "etcd-peer-ca", "etcd-server-ca", "k3s-client-ca", "k3s-server-ca"]
+                {
+                    texts.extend(self_signed(name, &KeyPair::generate().map_err(problem)?)?);
+                }
+                texts = [tokens.files(texts.last().map_or("", String::as_str))?, texts].concat();
+            }
+        }
+        Ok(Self { layout: layout(distribution), texts: texts.into_iter().map(Into::into).collect() })
     }
 
-    /// Each file's name and text, in the order in which to write them.
+    /// Each file's path and text, in the order in which to write them.
     pub(crate) fn files(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        FILES.into_iter().zip(self.0.iter().map(ExposeSecret::expose_secret))
+        self.layout.authority.iter().copied().zip(self.texts.iter().map(ExposeSecret::expose_secret))
+    }
+
+    /// The text of the file at `path`.
+    pub(crate) fn file(&self, path: &str) -> Option<&str> {
+        self.files().find_map(|(known, text)| (known == path).then_some(text))
     }
 
     /// Signs a new client key.
@@ -83,11 +113,12 @@ impl Authority {
         group: &str,
         lifetime: Duration,
     ) -> Result<Credentials, Problem> {
-        let (key, certificate) = match (signer, self.0.each_ref().map(ExposeSecret::expose_secret)) {
-            (Signer::Etcd, [.., key, certificate, _, _]) | (Signer::Kubernetes, [.., key, certificate]) => {
-                (key, certificate)
-            }
+        let (signing, trusted) = match signer {
+            Signer::Kubernetes => (self.layout.client_ca, self.layout.server_ca),
+            Signer::Etcd => (self.layout.etcd_ca, self.layout.etcd_ca),
         };
+        let file = |authority, ending| self.file(&format!("{authority}.{ending}")).unwrap_or_default();
+        let (key, certificate) = (file(signing, "key"), file(signing, "crt"));
         let issuer =
             Issuer::from_ca_cert_pem(certificate, KeyPair::from_pem(key).map_err(problem)?).map_err(problem)?;
         let mut parameters = parameters(user, lifetime);
@@ -96,7 +127,7 @@ impl Authority {
         parameters.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate().map_err(problem)?;
         Ok(Credentials {
-            authority: certificate.into(),
+            authority: file(trusted, "crt").into(),
             certificate: parameters.signed_by(&key, &issuer).map_err(problem)?.pem(),
             key: key.serialize_pem().into(),
         })

@@ -5,9 +5,10 @@ use std::net::{IpAddr, SocketAddr};
 use ipnet::IpNet;
 use kubewright_artifacts::{Arch, ImageRef};
 use kubewright_resources::api::Inventory;
-use kubewright_spec::{Host, Role, Spec};
+use kubewright_spec::{Datastore, Host, Role, Spec};
 use semver::Version;
 
+use crate::distribution::{Layout, layout};
 use crate::{Inputs, Settled, Versions};
 
 /// The port of each host's own API server.
@@ -27,6 +28,10 @@ pub struct Cluster<'a> {
     pub settled: Settled,
     /// What runs.
     pub versions: Versions,
+    /// Where the objects are kept, or will be once this run is done.
+    pub datastore: Datastore,
+    /// How k3s's new servers get in.
+    pub joining: Joining,
     /// The hosts of the file that answer, in its order.
     pub nodes: Vec<Node<'a>>,
     /// Every node, by name: also those that are down or have been dropped from the file. Unknown
@@ -42,7 +47,21 @@ pub struct Cluster<'a> {
     pub bundled_images: Vec<ImageRef>,
 }
 
+/// What k3s's servers need to know at their first start, and never again.
+#[derive(Clone, Debug, Default)]
+pub struct Joining {
+    /// The server that new ones join through: one that is ready, or else the founder.
+    pub through: Option<IpAddr>,
+    /// That server is on SQLite, and moves to etcd first.
+    pub from_sqlite: bool,
+}
+
 impl Cluster<'_> {
+    /// The distribution's units and paths.
+    pub fn layout(&self) -> &'static Layout {
+        layout(self.spec.kubernetes.distribution)
+    }
+
     /// Every node's quirks. A setting that all share must not change because one of them is down.
     pub(crate) fn quirks(&self) -> impl Iterator<Item = &Quirks> {
         self.nodes.iter().map(|node| &node.quirks).chain(&self.absent_quirks)

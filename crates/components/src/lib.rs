@@ -19,7 +19,7 @@ mod versions;
 use kubewright_resources::host::{Leftover, Resource};
 use kubewright_resources::{api, host::Part};
 
-pub use cluster::{API_PORT, Cluster, EtcdStart, Node, Peer, Quirks, socket};
+pub use cluster::{API_PORT, Cluster, EtcdStart, Joining, Node, Peer, Quirks, socket};
 pub use inputs::{Content, Input, Inputs};
 pub use member::{ETCD_STARTED, MEMBER_FILE, Member, Settled};
 pub use versions::Versions;

@@ -1,8 +1,10 @@
 //! A host's record of the cluster that it belongs to.
 
+use std::collections::BTreeMap;
+
 use ipnet::IpNet;
 use kubewright_resources::host::{Part, Resource};
-use kubewright_spec::{Cni, Spec};
+use kubewright_spec::{Cni, Datastore, Spec};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -37,6 +39,23 @@ pub struct Settled {
     pub port: u16,
     /// Whether that is `api.address`, and not merely a control-plane host's own.
     pub shared: bool,
+    /// What else k3s has settled, by the settings' keys.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub k3s: BTreeMap<String, String>,
+}
+
+/// The key in [`Settled::k3s`] that says whether the datastore is an external one.
+const EXTERNAL: &str = "kubernetes.k3s.externalDatastore";
+
+fn settled_by_k3s(spec: &Spec) -> BTreeMap<String, String> {
+    let given = |flag| spec.kubernetes.k3s.server_args.0.get(flag).map_or("left out".into(), |values| values.join(","));
+    let settings = [
+        (EXTERNAL, if spec.datastore(None) == Datastore::External { "given" } else { "left out" }.into()),
+        ("controlPlane.encryptSecrets", spec.control_plane.encrypt_secrets.to_string()),
+        ("kubernetes.k3s.serverArgs.cluster-dns", given("cluster-dns")),
+        ("kubernetes.k3s.serverArgs.secrets-encryption-provider", given("secrets-encryption-provider")),
+    ];
+    settings.into_iter().filter(|_| spec.is_k3s()).map(|(key, value)| (key.into(), value)).collect()
 }
 
 impl Settled {
@@ -52,7 +71,13 @@ impl Settled {
             address: spec.api.as_ref().map_or_else(|| fallback.to_owned(), |api| api.address.to_string()),
             port: spec.api.as_ref().map_or(crate::API_PORT, |api| api.port),
             shared: spec.api.is_some(),
+            k3s: settled_by_k3s(spec),
         }
+    }
+
+    /// Whether the objects are kept in a database of the user's.
+    pub fn has_external_datastore(&self) -> bool {
+        self.k3s.get(EXTERNAL).is_some_and(|value| value == "given")
     }
 
     /// `address:port`, with brackets for IPv6.

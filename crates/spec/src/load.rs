@@ -58,6 +58,7 @@ pub(crate) fn examine(text: &str, path: &Path) -> Result<(Spec, Report), Vec<Pro
     match serde_json::from_value::<Spec>(shape::check(&root, &mut report)) {
         Ok(mut spec) => {
             resolve_paths(&mut spec, path, &mut report);
+            rules::k3s_defaults(&mut spec, &report);
             rules::check(&spec, &mut report);
             Ok((spec, report))
         }
@@ -94,6 +95,11 @@ fn resolve_paths(spec: &mut Spec, file: &Path, report: &mut Report) {
         paths.extend(registry.ca.as_mut().map(|path| (format!("registries.{host}.ca"), path)));
         if let Some(Secret::File(path)) = &mut registry.password {
             paths.push((format!("registries.{host}.password"), path));
+        }
+    }
+    for (key, secret) in spec.kubernetes.k3s.secrets_mut() {
+        if let Secret::File(path) = secret {
+            paths.push((format!("kubernetes.k3s.{key}"), path));
         }
     }
     for (index, addon) in spec.addons.iter_mut().enumerate() {

@@ -18,7 +18,7 @@ pub(super) fn records<'a>(survey: &'a Survey<'_>) -> Vec<&'a Member> {
     records
 }
 
-fn changed<T: PartialEq>(key: &str, was: &T, now: &T, show: impl Fn(&T) -> String) -> Option<Problem> {
+pub(super) fn changed<T: PartialEq>(key: &str, was: &T, now: &T, show: impl Fn(&T) -> String) -> Option<Problem> {
     let message = || format!("`{key}` can't be changed on a running cluster: it is {}, not {}", show(was), show(now));
     (was != now).then(|| Problem::new(message()).hint(REBUILD))
 }

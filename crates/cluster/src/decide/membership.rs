@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use kubewright_components::EtcdStart;
+use kubewright_spec::Distribution;
 
 use crate::Problem;
 use crate::etcd::{Member, peer_url};
@@ -90,6 +91,7 @@ impl Candidate<'_> {
 
 /// `all_control_plane` says that every control-plane host answers, and `members` is etcd's list if the API does.
 pub(super) fn decide(
+    distribution: Distribution,
     hosts: &[Candidate<'_>],
     all_control_plane: bool,
     members: Option<&[Member]>,
@@ -111,7 +113,7 @@ pub(super) fn decide(
     }
 
     let mut decision = Decision { phase, places: Vec::new(), joiners: Vec::new() };
-    let founders = if phase == Phase::Founding { founders(hosts)? } else { Vec::new() };
+    let founders = if phase == Phase::Founding { founders(distribution, hosts)? } else { Vec::new() };
     let mut problems = Vec::new();
     for host in hosts {
         let place = match (host.is_control_plane, members) {
@@ -121,6 +123,10 @@ pub(super) fn decide(
             (true, Some(members)) => among(host, members),
             (true, None) if founders.contains(&host.entry()) => {
                 Ok(Place::Voter(EtcdStart { founder: true, members: founders.clone(), has_data: false }))
+            }
+            // k3s's other servers follow its one founder in the same run.
+            (true, None) if phase == Phase::Founding && distribution == Distribution::K3s => {
+                Ok(Place::Joiner(EtcdStart { founder: false, members: Vec::new(), has_data: false }))
             }
             // With no list to check against, only a host that had stored the keys carries on.
             (true, None) => Ok(match host.recorded().filter(|_| host.has_authority) {
@@ -157,12 +163,14 @@ fn check_identities(hosts: &[Candidate<'_>]) -> Result<(), Vec<Problem>> {
     if problems.is_empty() { Ok(()) } else { Err(problems) }
 }
 
-/// The list that the cluster forms with: the one stored beside its keys, or else every control-plane host.
-fn founders(hosts: &[Candidate<'_>]) -> Result<Vec<String>, Vec<Problem>> {
+/// The list that the cluster forms with: the one stored beside its keys, or else every control-plane host. k3s
+/// forms with one.
+fn founders(distribution: Distribution, hosts: &[Candidate<'_>]) -> Result<Vec<String>, Vec<Problem>> {
     let present: Vec<_> = hosts.iter().filter(|host| host.is_control_plane).map(Candidate::entry).collect();
     let stored =
         hosts.iter().filter(|host| host.has_authority).filter_map(Candidate::recorded).find(|start| start.founder);
-    let Some(stored) = stored else { return Ok(present) };
+    let count = if distribution == Distribution::K3s { 1 } else { present.len() };
+    let Some(stored) = stored else { return Ok(present.into_iter().take(count).collect()) };
     match stored.members.iter().find(|entry| !present.contains(entry)) {
         None => Ok(stored.members),
         Some(entry) => Err(vec![

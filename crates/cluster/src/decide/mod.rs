@@ -1,5 +1,6 @@
 //! From a survey to a plan. Nothing here does I/O.
 
+mod datastore;
 mod drift;
 mod graph;
 mod membership;

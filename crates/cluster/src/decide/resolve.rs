@@ -10,7 +10,7 @@ use kubewright_components::{Cluster, Inputs, Node, Peer, Settled};
 use kubewright_spec::{Cni, Role, Spec};
 
 use super::membership::{self, Candidate, Decision, Phase, Place};
-use super::{drift, node, subnets};
+use super::{datastore, drift, node, subnets};
 use crate::Problem;
 use crate::observe::Survey;
 
@@ -53,6 +53,7 @@ pub(crate) fn resolve<'a>(
     let was = drift::records(survey).first().map(|record| &record.cluster);
     let settled = Settled::new(spec, &was.map(|was| was.address.clone()).or(first).unwrap_or_default());
     problems.extend(was.into_iter().flat_map(|was| drift::of_cluster(was, &settled)));
+    problems.extend(datastore::objections(spec, survey, was, &settled));
     let versions = drift::versions(spec, survey, store).map_err(|problem| [&problems[..], &[problem]].concat())?;
     let all_identified = nodes.len() == survey.seen.len();
 
@@ -71,14 +72,14 @@ pub(crate) fn resolve<'a>(
             standing: &facts.standing,
         })
         .collect();
-    let members = survey.running.as_ref().map(|running| &running.members[..]);
-    let decision = membership::decide(&candidates, all_control_plane && !founders_left_out, members).unwrap_or_else(
-        |objections| {
+    let members = datastore::members(survey);
+    let (distribution, complete) = (spec.kubernetes.distribution, all_control_plane && !founders_left_out);
+    let decision =
+        membership::decide(distribution, &candidates, complete, members.as_deref()).unwrap_or_else(|objections| {
             // A host that could not be identified may be just the one that is missed.
             problems.extend(objections.into_iter().filter(|_| all_identified));
             Decision { phase: Phase::Silent, places: vec![Place::Worker; candidates.len()], joiners: Vec::new() }
-        },
-    );
+        });
     let joiners = decision.joiners.iter().map(|&index| candidates[index].name.to_owned()).collect();
     let postpones = decision.places.contains(&Place::Later);
     let placed = nodes.into_iter().zip(decision.places).filter_map(|((node, _), place)| match place {
@@ -109,6 +110,8 @@ pub(crate) fn resolve<'a>(
             spec,
             settled,
             versions,
+            datastore: spec.datastore(survey.datastore()),
+            joining: datastore::joining(spec, survey, &nodes),
             nodes,
             peers,
             absent_quirks,

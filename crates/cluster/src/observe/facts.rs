@@ -9,9 +9,9 @@ use kubewright_remote::{Remote, Script};
 use kubewright_resources::Sections;
 use kubewright_resources::host::State;
 
-use super::Network;
+use super::{Network, distribution};
 use crate::Problem;
-use crate::pki::{self, Authority};
+use crate::pki::Authority;
 
 const CAP_SYS_RESOURCE: u64 = 1 << 24;
 
@@ -45,7 +45,11 @@ pub(crate) struct Facts {
     /// The images of its API server and its etcd.
     pub(crate) pod_images: Vec<ImageRef>,
     pub(crate) authority: Option<Authority>,
+    /// On k3s, its node's password stands for that.
     pub(crate) has_kubelet_certificate: bool,
+    /// The datastore that it has run with.
+    pub(crate) datastore: Option<kubewright_spec::Datastore>,
+    pub(crate) k3s_version: Option<semver::Version>,
     pub(crate) state: State,
 }
 
@@ -58,6 +62,7 @@ pub(crate) struct Standing {
     pub(crate) member: Option<Member>,
     /// Files that show that some Kubernetes runs or ran here.
     pub(crate) traces: Vec<String>,
+    /// It has run with a datastore, whichever kind that is, and has what that left on it.
     pub(crate) has_etcd_data: bool,
     pub(crate) etcd_has_served: bool,
 }
@@ -68,7 +73,7 @@ impl Facts {
         let script = Script::new(include_str!("facts.sh"));
         let script = if changing { script.then("await_earlier_runs") } else { script };
         let before = now();
-        let output = remote.run(&State::ask(script.call("facts", pki::FILES))).await;
+        let output = remote.run(&State::ask(distribution::ask(script.then("facts")))).await;
         let output = output.map_err(|error| Problem::new(format!("cannot look at the host: {error}")))?;
         Self::parse(&Sections::parse(&output), before, now())
     }
@@ -127,15 +132,17 @@ impl Facts {
             network,
             runtimes: lines("runtimes"),
             standing: Standing {
-                identity: pki::identity(sections.get("ca.crt")),
+                identity: distribution::identity(sections),
                 member: member.map_err(unreadable)?,
                 traces: lines("foreign"),
-                has_etcd_data: flag("etcd-data"),
+                has_etcd_data: distribution::datastore(sections).is_some(),
                 etcd_has_served: flag("etcd-started"),
             },
             pod_images: sections.get("pods").lines().filter_map(|line| line.split_once(": ")?.1.parse().ok()).collect(),
             authority: Authority::from_files(|file| sections.get(file)),
-            has_kubelet_certificate: flag("kubelet-certificate"),
+            has_kubelet_certificate: distribution::has_node_credential(sections),
+            datastore: distribution::datastore(sections),
+            k3s_version: distribution::k3s_version(sections),
             state: State::parse(sections).map_err(Problem::new)?,
         })
     }

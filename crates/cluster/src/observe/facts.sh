@@ -32,7 +32,6 @@ await_earlier_runs() {
   }
 }
 
-# facts AUTHORITY_FILE...
 facts() {
   section time
   date +%s
@@ -71,13 +70,11 @@ facts() {
   flag ufw grep -q ^ENABLED=yes /etc/ufw/ufw.conf
   flag ipvs test -e /proc/net/ip_vs
   flag ipvs modprobe --dry-run ip_vs
-  flag etcd-data test -d /var/lib/etcd/member/wal
   flag etcd-started test -e /var/lib/kubewright/etcd-started
-  flag kubelet-certificate test -s /var/lib/kubelet/pki/kubelet-client-current.pem
   section foreign
   for path in /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/* /var/lib/etcd/member \
     /usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf /etc/systemd/system/kubelet.service.d/10-kubeadm.conf \
-    /var/lib/rancher/k3s/agent /var/lib/rancher/rke2/agent /var/lib/k0s/pki; do
+    /var/lib/rancher/k3s/agent /var/lib/rancher/k3s/server /var/lib/rancher/rke2/agent /var/lib/k0s/pki; do
     [ ! -e "$path" ] || echo "$path"
   done
   section runtimes
@@ -87,5 +84,4 @@ facts() {
   show member /var/lib/kubewright/member.json
   section pods
   grep -hs '^ *image: ' /etc/kubernetes/manifests/kube-apiserver.yaml /etc/kubernetes/manifests/etcd.yaml || :
-  for file; do show "$file" "/etc/kubernetes/pki/$file"; done
 }

@@ -1,5 +1,6 @@
 //! Looking at the hosts, and at the cluster on them. Changes nothing.
 
+mod distribution;
 mod facts;
 mod inputs;
 mod network;
@@ -14,7 +15,7 @@ use kube::api::{Api, ListParams};
 use kubewright_components::API_PORT;
 use kubewright_remote::Remote;
 use kubewright_resources::api::{ApiError, Client, Inventory};
-use kubewright_spec::Host;
+use kubewright_spec::{Datastore, Host};
 
 pub(crate) use facts::{Facts, Standing};
 pub(crate) use inputs::fetch_inputs;
@@ -45,6 +46,7 @@ pub(crate) struct Seen<'a> {
 #[derive(Default)]
 pub(crate) struct Running {
     pub(crate) nodes: Vec<Node>,
+    /// Empty unless the datastore is etcd.
     pub(crate) members: Vec<Member>,
     pub(crate) inventory: Inventory,
     /// The `address` of the host whose API server said so.
@@ -54,7 +56,8 @@ pub(crate) struct Running {
 /// The API server and the etcd member on one control-plane host.
 pub(crate) struct Server {
     pub(crate) api: Client,
-    pub(crate) etcd: Etcd,
+    /// Absent on SQLite and on an external datastore.
+    pub(crate) etcd: Option<Etcd>,
 }
 
 impl Seen<'_> {
@@ -78,10 +81,19 @@ impl Server {
         remote: &Arc<dyn Remote>,
         address: std::net::IpAddr,
         authority: &Authority,
+        datastore: Datastore,
     ) -> Result<Self, Problem> {
         let api = tunnel::client(remote, &address.to_string(), API_PORT, &authority.operator(Signer::Kubernetes)?)?;
-        let etcd = Etcd { remote: Arc::clone(remote), address, credentials: authority.operator(Signer::Etcd)? };
+        let etcd = (datastore == Datastore::Etcd).then(|| Etcd::new(remote, address, authority)).transpose()?;
         Ok(Self { api: Client::new(api), etcd })
+    }
+
+    /// etcd's members. Any other datastore has none.
+    pub(crate) async fn members(&self) -> Result<Vec<Member>, String> {
+        match &self.etcd {
+            Some(etcd) => etcd.members().await,
+            None => Ok(Vec::new()),
+        }
     }
 }
 
@@ -89,6 +101,11 @@ impl<'a> Survey<'a> {
     /// The cluster's authority, from any host that has it whole.
     pub(crate) fn authority(&self) -> Option<&Authority> {
         self.seen.iter().find_map(|seen| seen.facts.authority.as_ref())
+    }
+
+    /// The datastore that the cluster is on now, if a host that answers has run with one.
+    pub(crate) fn datastore(&self) -> Option<Datastore> {
+        self.seen.iter().filter_map(|seen| seen.facts.datastore).min()
     }
 
     pub(crate) fn unreachable_problems(&self) -> Vec<Problem> {
@@ -140,7 +157,7 @@ impl<'a> Session<'a> {
         let (nodes, all) = (Api::<Node>::all(server.api.kube()), ListParams::default());
         let (nodes, members, inventory) = tokio::try_join!(
             tunnel::read(async { nodes.list(&all).await.map_err(ApiError::from) }),
-            tunnel::read(server.etcd.members()),
+            tunnel::read(server.members()),
             tunnel::read(Inventory::read(&server.api)),
         )
         .map_err(|problem| problem.on(&host.address))?;
@@ -151,7 +168,8 @@ impl<'a> Session<'a> {
     async fn first_ready(&self, survey: &Survey<'a>) -> Option<(&'a Host, Server)> {
         let servers = survey.seen.iter().filter(|seen| seen.facts.standing.has_etcd_data).filter_map(|seen| {
             let address = *seen.facts.standing.member.as_ref()?.node.addresses.first()?;
-            let server = Server::new(self.remote(seen.host).ok()?, address, survey.authority()?).ok()?;
+            let server =
+                Server::new(self.remote(seen.host).ok()?, address, survey.authority()?, seen.facts.datastore?).ok()?;
             Some(async move { tunnel::ready(&server.api.kube()).await.ok().map(|()| (seen.host, server)) })
         });
         servers.collect::<FuturesUnordered<_>>().filter_map(std::future::ready).next().await

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use kubewright_resources::wait::{Unmet, until};
 
 use super::Run;
@@ -20,12 +21,12 @@ impl Run<'_> {
         work: impl Future<Output = Result<(), Problem>>,
     ) -> Result<(), Problem> {
         let server = self.server(node)?;
-        let (etcd, api) = (&server.etcd, server.api.kube());
-        let (had_etcd, had_api) = tokio::join!(pass(etcd), tunnel::ready(&api));
-        let had_etcd = had_etcd?;
+        let (etcd, api) = (server.etcd.as_ref(), server.api.kube());
+        let (had_etcd, had_api) = tokio::join!(OptionFuture::from(etcd.map(pass)), tunnel::ready(&api));
+        let had_etcd = had_etcd.transpose()?.unwrap_or(false);
         work.await?;
         let is_back = async || {
-            if had_etcd {
+            if let Some(etcd) = etcd.filter(|_| had_etcd) {
                 etcd.health(etcd.address).await.map_err(|finding| Unmet::yet(format!("etcd: {finding}")))?;
             }
             if had_api.is_ok() {

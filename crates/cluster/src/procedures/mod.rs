@@ -7,7 +7,6 @@ mod waits;
 use std::sync::Arc;
 
 use kubewright_components::Cluster;
-use kubewright_components::distribution::kubeadm::SUPER_ADMIN;
 use kubewright_engine::{Graph, Step};
 use kubewright_remote::Remote;
 use kubewright_resources::api::Site;
@@ -74,7 +73,7 @@ impl Run<'_> {
                     async { work.perform(&**self.remote(*node)?, &self.session.store).await.map_err(Problem::new) };
                 if step.exclusive { self.behind_gate(*node, put).await } else { put.await }
             }
-            Action::Admit(node) => self.admit(*node).await,
+            Action::Admit(node) => self.admit(*node, entry).await,
             Action::Enrol(node) => self.enrol(*node, entry).await,
             Action::Promote(node) => self.promote(*node, entry).await,
             Action::AwaitServer(node) => self.await_server(*node).await,
@@ -89,7 +88,7 @@ impl Run<'_> {
                 let site = Site {
                     client: &entry.api,
                     host: &**self.remote(self.entry)?,
-                    kubeconfig: SUPER_ADMIN,
+                    kubeconfig: self.cluster.layout().admin_kubeconfig,
                     absent_nodes: self.absent_nodes,
                 };
                 work.perform(site).await.map_err(Problem::new)
@@ -102,6 +101,6 @@ impl Run<'_> {
     }
 
     fn server(&self, node: usize) -> Result<Server, Problem> {
-        Server::new(self.remote(node)?, self.cluster.nodes[node].address, self.authority)
+        Server::new(self.remote(node)?, self.cluster.nodes[node].address, self.authority, self.cluster.datastore)
     }
 }

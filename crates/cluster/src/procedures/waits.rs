@@ -29,7 +29,7 @@ impl Run<'_> {
         deadline: Duration,
         look: impl AsyncFnMut() -> Result<(), Unmet>,
     ) -> Result<(), Problem> {
-        Watchdog::new(&**self.remote(node)?, &["kubelet", "containerd"])
+        Watchdog::new(&**self.remote(node)?, self.cluster.layout().units(self.cluster.nodes[node].peer.role))
             .until(what, deadline, look)
             .await
             .map_err(Problem::new)

@@ -40,14 +40,18 @@ impl Subject<'_> {
             let others = images.filter(|image| image.tag().is_none_or(differs));
             others.map(|image| format!("{}: the API server is {image}, not {wanted}", seen.name()))
         });
-        Check::unless("the versions are those of the file", kubelets.chain(servers), wanted.clone())
+        let programs = self.survey.seen.iter().filter_map(|seen| {
+            let found = seen.facts.k3s_version.as_ref().filter(|found| **found != self.cluster.versions.kubernetes)?;
+            self.cluster.spec.is_k3s().then(|| format!("{}: k3s is v{found}, not {wanted}", seen.name()))
+        });
+        Check::unless("the versions are those of the file", kubelets.chain(servers).chain(programs), wanted.clone())
     }
 
-    pub(super) async fn etcd(&self) -> Check {
+    pub(super) async fn etcd(&self) -> Option<Check> {
         let name = "etcd is healthy";
-        let members = match self.server.etcd.roll_call().await {
+        let members = match self.server.etcd.as_ref()?.roll_call().await {
             Ok(members) => members,
-            Err(finding) => return Check::new(name, Err(finding)),
+            Err(finding) => return Some(Check::new(name, Err(finding))),
         };
         let unhealthy = members.iter().filter_map(|(member, health)| match health {
             _ if member.is_learner => Some(format!("{}: it has no vote yet", member.name)),
@@ -59,7 +63,7 @@ impl Subject<'_> {
             .filter(|node| members.iter().all(|(member, _)| member.address() != Some(node.address)));
         let outside = outside.map(|node| format!("{}: it is not a member", node.peer.name));
         let names: Vec<_> = members.iter().map(|(member, _)| member.name.as_str()).collect();
-        Check::unless(name, unhealthy.chain(outside), names.join(", "))
+        Some(Check::unless(name, unhealthy.chain(outside), names.join(", ")))
     }
 
     /// Asks each API server from its own host, and the shared address from every host.

@@ -66,7 +66,7 @@ impl Session<'_> {
 
         let mut checks = vec![subject.nodes(&resolved.strays), subject.versions()];
         let (etcd, api, addons) = tokio::join!(subject.etcd(), subject.api(), subject.addons(parts));
-        checks.extend([etcd].into_iter().chain(api).chain([addons]));
+        checks.extend(etcd.into_iter().chain(api).chain([addons]));
         let has_network = running.nodes.iter().all(|node| crate::procedures::readiness(node, Cni::Bridge).is_ok());
         if self.spec.network.cni == Cni::None && !has_network {
             self.progress.notice("pod traffic was not tried, as no CNI is installed");

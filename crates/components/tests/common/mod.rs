@@ -74,6 +74,8 @@ pub fn cluster(spec: &Spec) -> Cluster<'_> {
             haproxy: catalog::haproxy_image(),
             probe: catalog::probe_image(),
         },
+        datastore: spec.datastore(None),
+        joining: Default::default(),
         peers: Some(nodes.iter().map(|node| node.peer.clone()).collect()),
         nodes,
         absent_quirks: Vec::new(),

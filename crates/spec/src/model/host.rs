@@ -48,6 +48,9 @@ pub struct Host {
     /// Settings of this host's kubelet, over the top-level `kubelet`.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub kubelet: Kubelet,
+    /// Further arguments of this host's k3s, over those of its role.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub k3s_args: crate::Arguments,
     /// How to reach this host, where that differs from the top-level `ssh`.
     #[serde(default)]
     pub ssh: Ssh,

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use semver::Version;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::Flaw;
+use crate::{Flaw, K3s};
 
 /// Which Kubernetes to run.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -22,6 +22,9 @@ pub struct Kubernetes {
     #[serde(default, skip_serializing_if = "super::is_default")]
     #[schemars(extend("propertyNames" = {"format": "feature-gate"}))]
     pub feature_gates: BTreeMap<String, bool>,
+    /// Settings of the `k3s` distribution.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub k3s: K3s,
 }
 
 keywords! {

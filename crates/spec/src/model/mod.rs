@@ -57,6 +57,7 @@ mod cilium;
 mod control_plane;
 mod flannel;
 mod host;
+mod k3s;
 mod kube_proxy;
 mod kube_vip;
 mod kubernetes;
@@ -83,6 +84,7 @@ pub use cilium::{
 pub use control_plane::{Authorities, Authority, Component, ControlPlane, Etcd, HostFile, PortRange, Volume};
 pub use flannel::{Flannel, FlannelBackend};
 pub use host::{Host, Labels, Role, Runtime};
+pub use k3s::{BundledAddon, Datastore, ExternalDatastore, K3s};
 pub use kube_proxy::{KubeProxy, KubeProxyMode};
 pub use kube_vip::{KubeVipApi, KubeVipServices};
 pub use kubernetes::{Distribution, Kubernetes};

@@ -11,6 +11,7 @@ mod bgp;
 mod calico;
 mod cilium;
 mod hosts;
+mod k3s;
 mod kube_proxy;
 mod kubernetes;
 mod multus;
@@ -31,9 +32,13 @@ use crate::Spec;
 use crate::report::Report;
 
 pub(crate) use bgp::warnings as bgp_warnings;
+pub(crate) use k3s::defaults as k3s_defaults;
 
 const RULES: &[fn(&Spec, &mut Report)] = &[
     kubernetes::version,
+    k3s::idle_settings,
+    k3s::datastore,
+    k3s::arguments,
     hosts::roles,
     hosts::distinct_machines,
     hosts::distinct_names,

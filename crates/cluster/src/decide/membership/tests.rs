@@ -48,7 +48,7 @@ fn candidates(standings: &[Option<Standing>]) -> Vec<Candidate<'_>> {
 
 fn decided(histories: [History; 3], members: Option<&[Member]>) -> Result<Decision, Vec<Problem>> {
     let standings = histories.map(|history| (history != Unreachable).then(|| standing(history)));
-    decide(&candidates(&standings), !histories.contains(&Unreachable), members)
+    decide(Distribution::Kubeadm, &candidates(&standings), !histories.contains(&Unreachable), members)
 }
 
 fn listed(index: usize) -> Member {
@@ -100,8 +100,11 @@ fn a_wiped_member_and_a_removed_one_are_refused() {
 
 #[test]
 fn hosts_of_another_cluster_or_of_another_tool_are_refused() {
-    let refusal =
-        |other| decide(&candidates(&[Some(standing(Served)), Some(other)]), true, None).unwrap_err().remove(0);
+    let refusal = |other| {
+        decide(Distribution::Kubeadm, &candidates(&[Some(standing(Served)), Some(other)]), true, None)
+            .unwrap_err()
+            .remove(0)
+    };
     let elsewhere = Standing { identity: Some("sha256:two".into()), ..standing(Served) };
     assert!(refusal(elsewhere).remedy.unwrap().contains("different clusters"));
     let by_hand = Standing { traces: vec!["/var/lib/rancher/k3s/agent".into()], ..Standing::default() };
@@ -110,7 +113,9 @@ fn hosts_of_another_cluster_or_of_another_tool_are_refused() {
 
 #[test]
 fn a_founder_cannot_be_dropped_half_way() {
-    let problems = decide(&candidates(&[Some(standing(Admitted)), Some(standing(Bare))]), true, None).unwrap_err();
+    let problems =
+        decide(Distribution::Kubeadm, &candidates(&[Some(standing(Admitted)), Some(standing(Bare))]), true, None)
+            .unwrap_err();
     assert!(problems[0].message.contains("cp3=https://10.77.0.13:2380"));
 }
 
