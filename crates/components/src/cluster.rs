@@ -133,6 +133,9 @@ pub struct Quirks {
     pub resolved: bool,
     /// The interfaces whose IPv6 routes the kernel learns from router advertisements.
     pub advertised_links: Vec<String>,
+    /// Its operating system, which concerns no other node.
+    #[serde(skip)]
+    pub os: crate::Os,
 }
 
 /// How an etcd member starts.

@@ -1,17 +1,22 @@
 //! What Kubernetes needs of the operating system.
 
+mod os;
+pub(crate) mod proxy;
+
 use kubewright_artifacts::{ImageRef, Product, catalog};
 use kubewright_resources::host::{Part, Resource};
 use semver::Version;
 
-use crate::{Cluster, Node, stage};
+pub use os::Os;
+
+use crate::{Cluster, Error, Node, stage};
 
 /// Opens every file that has comments.
 pub(crate) const NOTICE: &str = "# Written by Kubewright. Change the cluster file, as edits here are undone.\n";
 
 const MODULES: [&str; 2] = ["overlay", "br_netfilter"];
 
-pub(crate) fn system(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
+pub(crate) fn system(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Part, Error> {
     let mut settings = Vec::new();
     for pods in &cluster.spec.network.pods {
         let keys = if pods.addr().is_ipv4() {
@@ -34,7 +39,7 @@ pub(crate) fn system(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
     ];
     resources.extend(MODULES.map(Resource::Module));
     resources.extend(settings.into_iter().map(|(key, value)| Resource::Sysctl { key, value: value.into() }));
-    Part::new(stage::SYSTEM, resources)
+    Ok(Part::new(stage::SYSTEM, proxy::file(cluster, node)?.into_iter().chain(resources)))
 }
 
 /// A product's programs, in `folder`.

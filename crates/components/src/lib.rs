@@ -20,6 +20,7 @@ use kubewright_resources::host::{Leftover, Resource};
 use kubewright_resources::{api, host::Part};
 
 pub use cluster::{API_PORT, Cluster, EtcdStart, Joining, Node, Peer, Quirks, socket};
+pub use host::Os;
 pub use inputs::{Content, Input, Inputs};
 pub use member::{ETCD_STARTED, MEMBER_FILE, Member, Settled};
 pub use versions::Versions;
@@ -35,13 +36,14 @@ pub fn inputs(cluster: &Cluster<'_>) -> Result<Vec<Input>, Error> {
     inputs.extend(Input::passwords(cluster.spec.api_bgp()));
     inputs.extend(network::inputs(cluster));
     inputs.extend(balancer::inputs(cluster));
+    inputs.extend(host::proxy::input(cluster));
     inputs.extend(addons::inputs(cluster)?);
     Ok(inputs)
 }
 
 /// Everything that belongs on one host. A part comes after those that it needs.
 pub fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, Error> {
-    let mut parts = vec![host::system(cluster, node), runtime::containerd(cluster, node)];
+    let mut parts = vec![host::system(cluster, node)?, runtime::containerd(cluster, node)];
     parts.extend(network::host_parts(cluster, node));
     parts.extend(distribution::kubeadm::host_parts(cluster, node)?);
     parts.extend(endpoint::host_parts(cluster, node)?);

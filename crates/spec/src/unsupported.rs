@@ -30,7 +30,6 @@ const TABLE: &[(&str, &[&str], &str)] = &[
     ("controlPlane.oidc", ANY, REMOVE),
     ("controlPlane.encryptSecrets", ANY, REMOVE),
     ("controlPlane.authorities", ANY, REMOVE),
-    ("proxy", ANY, REMOVE),
     ("proxmox", ANY, REMOVE),
     ("system", ANY, REMOVE),
     ("hosts[].system", ANY, REMOVE),

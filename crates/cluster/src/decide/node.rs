@@ -44,6 +44,8 @@ pub(super) fn identify<'a>(spec: &Spec, seen: &Seen<'a>) -> Result<Node<'a>, Pro
     links.try_for_each(|link| link.map(drop))?;
 
     let shared = spec.api.as_ref().and_then(|api| api.address.ip());
+    let mut quirks = facts.quirks.clone();
+    quirks.os.segments = addresses.iter().filter_map(|&address| Some(facts.network.segment_of(address)?.to)).collect();
     Ok(Node {
         host,
         address,
@@ -52,7 +54,7 @@ pub(super) fn identify<'a>(spec: &Spec, seen: &Seen<'a>) -> Result<Node<'a>, Pro
         api_interface: shared.and_then(|shared| facts.network.segment_of(shared)).map(|route| route.link.clone()),
         peer: Peer { name, role: host.role, addresses, pod_subnets: Vec::new() },
         arch,
-        quirks: facts.quirks.clone(),
+        quirks,
         etcd: None,
     })
 }

@@ -128,6 +128,7 @@ impl Facts {
                 fixed_conntrack: flag("container"),
                 resolved: flag("resolved"),
                 advertised_links: network.advertised_links().into_iter().filter(listens).map(Into::into).collect(),
+                os: Default::default(),
             },
             network,
             runtimes: lines("runtimes"),

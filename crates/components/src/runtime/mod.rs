@@ -38,7 +38,8 @@ SystemdCgroup = true
         Resource::file("/etc/containerd/config.toml", config),
         Resource::file("/etc/systemd/system/containerd.service", [NOTICE, include_str!("containerd.service")].concat()),
     ]);
-    let unit = Process::new("containerd", paths(&resources));
+    let mut unit = Process::new("containerd", paths(&resources));
+    resources.extend(crate::host::proxy::environment(cluster, &mut unit));
     resources.extend(binaries(node, Product::Runc, &versions.runc, "/usr/local/sbin"));
     resources.extend([Resource::Unit(unit), Resource::Leftover(Leftover::Containers)]);
     resources.extend(Resource::trees(["/var/lib/containerd", "/run/containerd", "/opt/containerd"]));
