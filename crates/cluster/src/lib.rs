@@ -5,6 +5,7 @@
 //! the plan out.
 
 mod apply;
+mod boot;
 mod decide;
 mod etcd;
 mod export;

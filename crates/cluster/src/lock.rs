@@ -1,10 +1,13 @@
 //! The lock that keeps two runs from changing one cluster. It is held over SSH, as the API may be down.
 
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::future::join_all;
 use kubewright_remote::{Process, Remote, Script};
 use kubewright_spec::Role;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
@@ -21,6 +24,35 @@ pub(crate) enum Enough {
     Majority,
     /// For what must work on the remains of a cluster.
     ThoseThatAnswer,
+}
+
+/// Tells a heartbeat that its host is about to go down, and where the lock will come from once it is back.
+type Absence = oneshot::Receiver<Process>;
+
+/// The heartbeats of the hosts that are locked, by address.
+#[derive(Default)]
+pub(crate) struct Locks(Mutex<HashMap<String, mpsc::UnboundedSender<Absence>>>);
+
+impl Locks {
+    fn heartbeats(&self) -> MutexGuard<'_, HashMap<String, mpsc::UnboundedSender<Absence>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts a host as locked during its `reboot`, and locks it again afterwards.
+    pub(crate) async fn across(
+        &self,
+        address: &str,
+        remote: &dyn Remote,
+        reboot: impl Future<Output = Result<(), Problem>>,
+    ) -> Result<(), Problem> {
+        let (back, absence) = oneshot::channel();
+        let was_locked = self.heartbeats().get(address).is_some_and(|heartbeat| heartbeat.send(absence).is_ok());
+        reboot.await?;
+        if was_locked {
+            drop(back.send(take(address, remote, &holder()).await?));
+        }
+        Ok(())
+    }
 }
 
 impl Session<'_> {
@@ -52,8 +84,11 @@ impl Session<'_> {
         let holder = holder();
         let mut beats = JoinSet::new();
         for hosts in <[_; 2]>::from(reached.split_at(reached.len().min(1))) {
-            for held in join_all(hosts.iter().map(|(address, remote)| take(address, &***remote, &holder))).await {
-                beats.spawn(keep(held?));
+            let taken = join_all(hosts.iter().map(|(address, remote)| take(address, &***remote, &holder))).await;
+            for ((address, _), held) in hosts.iter().zip(taken) {
+                let (heartbeat, absences) = mpsc::unbounded_channel();
+                self.locks.heartbeats().insert(address.to_string(), heartbeat);
+                beats.spawn(hold(held?, absences));
             }
         }
         let lost = async {
@@ -100,8 +135,25 @@ async fn take(address: &str, remote: &dyn Remote, holder: &str) -> Result<Proces
     }
 }
 
+/// Ends when the lock on a host is lost, other than to a reboot that it comes back from.
+async fn hold(mut process: Process, mut absences: mpsc::UnboundedReceiver<Absence>) {
+    loop {
+        let mut absence = tokio::select! {
+            biased;
+            Some(absence) = absences.recv() => absence,
+            () = keep(&mut process) => return,
+        };
+        // The lock is kept for as long as the host takes to go down.
+        let back = tokio::select! {
+            back = &mut absence => back,
+            () = keep(&mut process) => absence.await,
+        };
+        process = back.unwrap_or(process);
+    }
+}
+
 /// Ends when the host no longer confirms the lock.
-async fn keep(mut process: Process) {
+async fn keep(process: &mut Process) {
     loop {
         sleep(BEAT).await;
         let beat = async {

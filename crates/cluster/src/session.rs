@@ -43,6 +43,7 @@ pub struct Session<'a> {
     pub(crate) spec: &'a Spec,
     /// One for each host of the file, in its order.
     pub(crate) remotes: Vec<Result<Arc<dyn Remote>, Problem>>,
+    pub(crate) locks: crate::lock::Locks,
     pub(crate) store: Store,
     pub(crate) limit: Vec<String>,
     pub(crate) parallel: NonZeroUsize,
@@ -65,7 +66,15 @@ impl<'a> Session<'a> {
             return Err(Error::Refused(results.into_iter().filter_map(Result::err).map(Login::problem).collect()));
         }
         let remotes = results.into_iter().map(|result| result.map_err(Login::problem)).collect();
-        Ok(Self { spec, remotes, store, limit: options.limit, parallel: options.parallel, progress })
+        Ok(Self {
+            spec,
+            remotes,
+            locks: Default::default(),
+            store,
+            limit: options.limit,
+            parallel: options.parallel,
+            progress,
+        })
     }
 }
 

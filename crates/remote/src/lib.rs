@@ -32,6 +32,11 @@ pub trait Remote: Send + Sync {
 
     /// Whether the host lets [`dial`](Self::dial) through at all.
     async fn may_dial(&self) -> bool;
+
+    /// Logs in anew, as after a reboot. What ran over the old connection ends. Without one, there is nothing to do.
+    async fn reconnect(&self) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
 impl dyn Remote + '_ {
