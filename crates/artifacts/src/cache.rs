@@ -1,9 +1,11 @@
 //! The folder that keeps downloads by digest, and records of which digest each name stands for.
 //!
-//! Everything lands by rename and is hashed again before use, so runs can share it without a lock.
+//! Everything lands by rename and is hashed again before use, so runs can share it.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
@@ -48,6 +50,24 @@ impl Cache {
             }
         }
         fs::create_dir_all(&folder).and_then(|()| NamedTempFile::new_in(&folder)).map_err(self.unwritable())
+    }
+
+    /// The file to download into. With a `digest`, it holds what earlier attempts got, unless another run is using that.
+    pub(crate) fn unfinished(&self, digest: Option<Digest>) -> Result<Unfinished, Error> {
+        let fresh = self.partial()?;
+        let kept = digest.and_then(|digest| Unfinished::claim(fresh.path().with_file_name(digest.hex())));
+        if let Some(kept) = kept {
+            return Ok(kept);
+        }
+        let (_, path) = fresh.keep().map_err(|error| self.unwritable()(error.error))?;
+        let file = File::options().append(true).open(&path).map_err(self.unwritable())?;
+        Ok(Unfinished { file, path: Some(path), resumes: false })
+    }
+
+    /// Moves a download into place; `blob` is what hashing it gave.
+    pub(crate) fn finish(&self, mut download: Unfinished, blob: &Blob) -> Result<Blob, Error> {
+        let path = TempPath::try_from_path(download.path.take().unwrap_or_default()).map_err(self.unwritable())?;
+        self.keep(path, blob)
     }
 
     /// Moves a finished file into place; `blob` is what hashing it gave.
@@ -102,6 +122,49 @@ impl Cache {
 
     fn record(&self, name: &str) -> PathBuf {
         self.root.join("names").join(Digest::of(name.as_bytes()).hex())
+    }
+}
+
+/// A download in `partial/`.
+pub(crate) struct Unfinished {
+    file: File,
+    /// Until it has been moved into place.
+    path: Option<PathBuf>,
+    /// Whether a later attempt can find it.
+    resumes: bool,
+}
+
+impl Unfinished {
+    fn claim(path: PathBuf) -> Option<Self> {
+        let file = File::options().create(true).append(true).open(&path).ok()?;
+        file.try_lock().ok()?;
+        // The run that held the lock may just have moved the file into place.
+        let is_same = file.metadata().ok()?.ino() == fs::metadata(&path).ok()?.ino();
+        is_same.then(|| Self { file, path: Some(path), resumes: true })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.path.as_deref().unwrap_or(Path::new(""))
+    }
+
+    pub(crate) fn size(&self) -> io::Result<u64> {
+        Ok(self.file.metadata()?.len())
+    }
+
+    pub(crate) fn clear(&self) -> io::Result<()> {
+        self.file.set_len(0)
+    }
+
+    pub(crate) fn appender(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        if !self.resumes || self.size().is_ok_and(|size| size == 0) {
+            self.path.iter().for_each(|path| drop(fs::remove_file(path)));
+        }
     }
 }
 

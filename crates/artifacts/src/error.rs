@@ -44,6 +44,9 @@ pub enum Error {
     /// A server or registry did not deliver.
     #[error("cannot download {what}: {finding}; {remedy}")]
     Download { what: String, finding: String, remedy: &'static str },
+    /// Each of several sites failed.
+    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+    Everywhere(Vec<Error>),
 }
 
 impl Error {

@@ -3,6 +3,7 @@
 //! The [`catalog`] says what a cluster needs and where upstream publishes it. A [`Store`] finds each thing in a bundle,
 //! the cache or a local folder, or downloads it, and hands it out as verified [`Blob`]s that are streamed from disk.
 
+mod access;
 mod archive;
 mod blob;
 mod bundle;
@@ -18,7 +19,9 @@ mod reference;
 mod registry;
 mod search;
 mod store;
+mod transfer;
 
+pub use access::{Access, Login, Proxy, Site};
 pub use blob::Blob;
 pub use bundle::BundleWriter;
 pub use cache::default_cache;
@@ -28,3 +31,4 @@ pub use image::{Image, ImageConfig, image_archive};
 pub use program::{Arch, Product, Program};
 pub use reference::ImageRef;
 pub use store::{Document, Sources, Store};
+pub use transfer::Transfer;

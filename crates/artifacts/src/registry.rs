@@ -1,8 +1,6 @@
 //! Reads an image's manifests and blobs from its registry.
 
-use std::net::IpAddr;
-
-use oci_client::client::{ClientConfig, ClientProtocol};
+use oci_client::client::{BlobResponse, Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
 use oci_client::errors::{OciDistributionError, OciErrorCode};
 use oci_client::manifest::{
     IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
@@ -13,9 +11,10 @@ use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::download::{CHECK_CONTENT, CHECK_NAME, CONNECT_TIMEOUT, Downloader, Failure, READ_TIMEOUT, USER_AGENT};
+use crate::download::{CHECK_CONTENT, CHECK_NAME, CONNECT_TIMEOUT, Downloader, Failure, READ_TIMEOUT, USER_AGENT, shown};
 use crate::image::Descriptor;
-use crate::{Arch, Blob, Digest, Error, ImageRef};
+use crate::transfer::Body;
+use crate::{Arch, Blob, Digest, Error, ImageRef, Site};
 
 const MANIFEST_TYPES: [&str; 4] =
     [OCI_IMAGE_INDEX_MEDIA_TYPE, IMAGE_MANIFEST_LIST_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE];
@@ -49,10 +48,15 @@ struct Platform {
     architecture: String,
 }
 
-/// A connection for pulling one image.
+/// A connection for pulling one image from one site.
 pub(crate) struct Pull<'a> {
     downloader: &'a Downloader,
     client: Client,
+    login: RegistryAuth,
+    /// The site's host and port.
+    host: String,
+    /// The image's repository there.
+    repository: String,
     reference: &'a ImageRef,
     arch: Arch,
     /// The image, for messages.
@@ -60,17 +64,33 @@ pub(crate) struct Pull<'a> {
 }
 
 impl<'a> Pull<'a> {
-    pub(crate) fn new(downloader: &'a Downloader, reference: &'a ImageRef, arch: Arch) -> Result<Self, Error> {
-        let what = format!("the image `{reference}` ({arch})");
-        let client = Client::try_from(ClientConfig {
-            protocol: if is_loopback(reference.registry()) { ClientProtocol::Http } else { ClientProtocol::Https },
-            connect_timeout: Some(CONNECT_TIMEOUT),
-            read_timeout: Some(READ_TIMEOUT),
-            user_agent: USER_AGENT,
-            ..ClientConfig::default()
-        });
-        let client = client.map_err(|error| Failure::from(error).about(&what))?;
-        Ok(Self { downloader, client, reference, arch, what })
+    pub(crate) fn new(
+        downloader: &'a Downloader,
+        site: &Site,
+        reference: &'a ImageRef,
+        arch: Arch,
+    ) -> Result<Self, Error> {
+        let mut what = format!("the image `{reference}` ({arch})");
+        if site.url != Site::of_registry(reference.registry()).url {
+            what = format!("{what} from {}", shown(&site.url));
+        }
+        let connect = || {
+            let url = Url::parse(&site.url).map_err(|error| Failure::lasting(error.to_string(), CHECK_NAME))?;
+            let folders = url.path().split('/').filter(|name| !name.is_empty()).enumerate();
+            let folders = folders.filter(|folder| *folder != (0, "v2")).map(|(_, name)| name);
+            let login = site.credentials()?.map(|(user, password)| RegistryAuth::Basic(user.into(), password.into()));
+            Ok(Self {
+                downloader,
+                client: client(downloader, site, url.scheme())?,
+                login: login.unwrap_or(RegistryAuth::Anonymous),
+                host: url.authority().into(),
+                repository: folders.chain([reference.repository()]).collect::<Vec<_>>().join("/"),
+                reference,
+                arch,
+                what: what.clone(),
+            })
+        };
+        connect().map_err(|failure: Failure| failure.about(&what))
     }
 
     /// Follows the reference, through an index if there is one, to the manifest for the architecture.
@@ -107,11 +127,24 @@ impl<'a> Pull<'a> {
 
     /// Downloads a layer or a configuration into the cache.
     pub(crate) async fn blob(&self, digest: Digest) -> Result<Blob, Error> {
-        let attempt = || async move {
-            let response = self.client.pull_blob_stream(&self.locate(None), digest.to_string().as_str()).await?;
-            self.downloader.save(response.stream, Some(digest)).await
+        let request = |from: u64| async move {
+            let (place, name) = (self.locate(None), digest.to_string());
+            let response = match from {
+                0 => BlobResponse::Full(self.client.pull_blob_stream(&place, name.as_str()).await?),
+                _ => self.client.pull_blob_stream_partial(&place, name.as_str(), from, None).await.map_err(
+                    // Registries word this in many ways. Starting over brings any other fault out again.
+                    |error| match Failure::from(error) {
+                        Failure::Remote { worth_retrying: false, .. } => Failure::PastTheEnd,
+                        failure => failure,
+                    },
+                )?,
+            };
+            let is_rest = matches!(response, BlobResponse::Partial(_));
+            let (BlobResponse::Full(body) | BlobResponse::Partial(body)) = response;
+            Ok(Body { is_rest, length: body.content_length, stream: body.stream })
         };
-        self.downloader.retry(&self.what, attempt).await
+        let label = format!("{} ({}) {:.8}", self.reference.repository(), self.arch, digest.hex());
+        self.downloader.save(&self.what, label, Some(digest), request).await
     }
 
     /// The manifest with `digest`, which the client checks, or else the tag's.
@@ -119,14 +152,14 @@ impl<'a> Pull<'a> {
         let attempt = || async move {
             let reference = self.locate(digest);
             let (bytes, _) =
-                self.client.pull_manifest_raw(&reference, &RegistryAuth::Anonymous, &MANIFEST_TYPES).await?;
+                self.client.pull_manifest_raw(&reference, &self.login, &MANIFEST_TYPES).await?;
             Ok(bytes.to_vec())
         };
         self.downloader.retry(&self.what, attempt).await
     }
 
     fn locate(&self, digest: Option<Digest>) -> Reference {
-        let (registry, repository) = (self.reference.registry().into(), self.reference.repository().into());
+        let (registry, repository) = (self.host.clone(), self.repository.clone());
         match digest {
             Some(digest) => Reference::with_digest(registry, repository, digest.to_string()),
             None => Reference::with_tag(registry, repository, self.reference.tag().unwrap_or_default().into()),
@@ -149,11 +182,26 @@ impl<'a> Pull<'a> {
     }
 }
 
-/// Like containerd and Docker, speak plain HTTP to a registry on this machine.
-fn is_loopback(registry: &str) -> bool {
-    let Ok(url) = Url::parse(&format!("http://{registry}")) else { return false };
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+fn client(downloader: &Downloader, site: &Site, scheme: &str) -> Result<Client, Failure> {
+    const END: &str = "-----END CERTIFICATE-----";
+    let authorities = site.authorities()?.unwrap_or_default();
+    let authorities = authorities.split_inclusive(END).filter(|text| text.ends_with(END));
+    let proxy = downloader.access.proxy.clone().unwrap_or_default();
+    let [http_proxy, https_proxy] = proxy.urls()?;
+    Ok(Client::try_from(ClientConfig {
+        protocol: if scheme == "http" { ClientProtocol::Http } else { ClientProtocol::Https },
+        accept_invalid_certificates: site.insecure,
+        extra_root_certificates: authorities
+            .map(|text| Certificate { encoding: CertificateEncoding::Pem, data: text.into() })
+            .collect(),
+        http_proxy,
+        https_proxy,
+        no_proxy: Some(proxy.bypass),
+        connect_timeout: Some(CONNECT_TIMEOUT),
+        read_timeout: Some(READ_TIMEOUT),
+        user_agent: USER_AGENT,
+        ..ClientConfig::default()
+    })?)
 }
 
 impl From<OciDistributionError> for Failure {
@@ -164,8 +212,9 @@ impl From<OciDistributionError> for Failure {
             Oci::ServerError { code, .. } => {
                 Self::status(StatusCode::from_u16(code).unwrap_or(StatusCode::BAD_GATEWAY))
             }
-            Oci::UnauthorizedError { .. } => Self::status(StatusCode::UNAUTHORIZED),
+            Oci::UnauthorizedError { .. } | Oci::AuthenticationFailure(_) => Self::status(StatusCode::UNAUTHORIZED),
             Oci::RegistryError { envelope, .. } => match envelope.errors.first() {
+                Some(error) if error.code == OciErrorCode::Denied => Self::status(StatusCode::FORBIDDEN),
                 Some(error) if error.code == OciErrorCode::Toomanyrequests => {
                     Self::status(StatusCode::TOO_MANY_REQUESTS)
                 }

@@ -26,6 +26,8 @@ const INDEX_LIMIT: u64 = 8 * 1024 * 1024;
 #[derive(Debug, Serialize, Deserialize)]
 struct Index {
     format: u64,
+    #[serde(default, rename = "selfContained", skip_serializing_if = "std::ops::Not::not")]
+    self_contained: bool,
     versions: BTreeMap<Product, VersionText>,
     programs: Vec<ProgramRecord>,
     /// By URL.

@@ -67,6 +67,10 @@ impl Bundle {
         &self.path
     }
 
+    pub(crate) fn is_self_contained(&self) -> bool {
+        self.index.self_contained
+    }
+
     pub(crate) fn version(&self, product: Product) -> Option<Version> {
         self.index.versions.get(&product).map(|version| version.0.clone())
     }

@@ -18,6 +18,7 @@ use crate::{Arch, Blob, Digest, Error, Image, ImageRef, Product, Program};
 /// The contents of a bundle to be. What is added later replaces an earlier entry of the same name.
 #[derive(Debug, Default)]
 pub struct BundleWriter {
+    self_contained: bool,
     versions: BTreeMap<Product, VersionText>,
     programs: BTreeMap<Program, Blob>,
     documents: BTreeMap<String, Blob>,
@@ -28,6 +29,12 @@ impl BundleWriter {
     /// An empty bundle.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// States that it holds all that a cluster needs, so that an image that it lacks is an error.
+    pub fn self_contained(&mut self) -> &mut Self {
+        self.self_contained = true;
+        self
     }
 
     /// States the version of `product` that the bundle's users get instead of the catalog's default.
@@ -105,6 +112,7 @@ impl BundleWriter {
         });
         Index {
             format: FORMAT,
+            self_contained: self.self_contained,
             versions: self.versions.clone(),
             programs: self.programs.iter().map(|(program, blob)| ProgramRecord::new(program, blob.digest())).collect(),
             documents: self.documents.iter().map(|(url, blob)| (url.clone(), blob.digest())).collect(),

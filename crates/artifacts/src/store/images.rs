@@ -27,8 +27,20 @@ impl Store {
         Ok(image)
     }
 
+    /// Tries each site that may have the image.
     async fn pull(&self, reference: &ImageRef, arch: Arch) -> Result<Image, Error> {
-        let pull = Pull::new(self.online(format!("the image `{reference}` ({arch})"))?, reference, arch)?;
+        let downloader = self.online(format!("the image `{reference}` ({arch})"))?;
+        let mut errors = Vec::new();
+        for site in downloader.access.registry_sites(reference.registry()) {
+            match async { self.pull_with(Pull::new(downloader, &site, reference, arch)?, reference, arch).await }.await {
+                Ok(image) => return Ok(image),
+                Err(error) => errors.push(error),
+            }
+        }
+        Err(if errors.len() == 1 { errors.remove(0) } else { Error::Everywhere(errors) })
+    }
+
+    async fn pull_with(&self, pull: Pull<'_>, reference: &ImageRef, arch: Arch) -> Result<Image, Error> {
         let Resolved { target, manifests, config, layers } = pull.resolve().await?;
         let configuration = self.held_or(config, pull.blob(config)).await?;
         pull.check_platform(&configuration.bytes().await?)?;

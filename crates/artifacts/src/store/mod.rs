@@ -6,19 +6,24 @@ mod programs;
 mod shared;
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::FutureExt;
 use semver::Version;
+use tempfile::TempPath;
 use tokio::sync::Mutex;
 
 use self::shared::{Outcomes, Slots};
+use crate::blob::blocking;
 use crate::bundle::Bundle;
 use crate::cache::Cache;
 use crate::catalog::{self, KubeadmImages};
 use crate::download::Downloader;
-use crate::{Arch, Blob, Digest, Error, Image, ImageRef, Product, Program};
+use crate::{Access, Arch, Blob, Digest, Error, Image, ImageRef, Product, Program, Transfer};
 
 /// Where a [`Store`] looks.
 #[derive(Clone, Debug)]
@@ -44,6 +49,8 @@ pub struct Document {
 #[derive(Debug)]
 pub struct Store {
     bundle: Option<Bundle>,
+    /// Whether what is not on this machine may be downloaded.
+    downloads: bool,
     cache: Cache,
     search: Option<PathBuf>,
     downloader: Downloader,
@@ -62,6 +69,7 @@ impl Store {
     pub fn open(sources: Sources) -> Result<Self, Error> {
         let cache = Cache { root: sources.cache };
         Ok(Self {
+            downloads: sources.bundle.is_none(),
             bundle: sources.bundle.as_deref().map(Bundle::open).transpose()?,
             downloader: Downloader::new(cache.clone()),
             cache,
@@ -75,10 +83,44 @@ impl Store {
         })
     }
 
-    /// Downloads files whose URL starts with `prefix` from `replacement` instead. The first matching mirror wins.
-    pub fn mirror(mut self, prefix: impl Into<String>, replacement: impl Into<String>) -> Self {
-        self.downloader.mirrors.push((prefix.into(), replacement.into()));
+    /// Says how to reach the network.
+    #[must_use]
+    pub fn through(mut self, access: Access) -> Self {
+        self.downloader.access = access;
         self
+    }
+
+    /// Lets it download what its bundle lacks.
+    #[must_use]
+    pub fn downloading(self) -> Self {
+        Self { downloads: true, ..self }
+    }
+
+    /// The bundle that keeps it off the network.
+    pub fn offline_bundle(&self) -> Option<&Path> {
+        self.bundle.as_ref().filter(|_| !self.downloads).map(Bundle::path)
+    }
+
+    /// Whether its bundle was made to hold all that a cluster needs, so that hosts are not expected to pull anything.
+    pub fn is_self_contained(&self) -> bool {
+        self.bundle.as_ref().is_some_and(Bundle::is_self_contained)
+    }
+
+    /// The downloads under way, and those that have ended since the last call.
+    pub fn transfers(&self) -> Vec<Transfer> {
+        self.downloader.transfers.report()
+    }
+
+    /// A file with the content of `blob` that this machine can run or read, and that goes when it is dropped.
+    pub async fn extract(&self, blob: &Blob) -> Result<TempPath, Error> {
+        let (cache, blob) = (self.cache.clone(), blob.clone());
+        blocking(move || {
+            let mut file = cache.partial()?;
+            io::copy(&mut blob.open()?, &mut file).map_err(cache.unwritable())?;
+            fs::set_permissions(file.path(), Permissions::from_mode(0o700)).map_err(cache.unwritable())?;
+            Ok(file.into_temp_path())
+        })
+        .await
     }
 
     /// The bundle's version of `product`, or else the catalog's. kubeadm chooses etcd's and CoreDNS's, so those have
@@ -119,8 +161,8 @@ impl Store {
 
     /// The way to the network, which a bundle closes. `what` names the thing that was not found without it.
     fn online(&self, what: impl ToString) -> Result<&Downloader, Error> {
-        match &self.bundle {
-            Some(bundle) => Err(Error::NotInBundle { what: what.to_string(), bundle: bundle.path().into() }),
+        match self.offline_bundle() {
+            Some(bundle) => Err(Error::NotInBundle { what: what.to_string(), bundle: bundle.into() }),
             None => Ok(&self.downloader),
         }
     }
