@@ -63,6 +63,10 @@ pub enum Command {
     /// Write the reference of the commands and the cluster file into a folder
     #[command(hide = true)]
     Reference { folder: PathBuf },
+    /// Pack every program, image, manifest and chart for an offline install; reaches no host
+    #[command(example = "kubewright bundle --list")]
+    #[command(example = "kubewright bundle home.tar --arch amd64,arm64")]
+    Bundle(commands::bundle::Arguments),
     /// Run real hosts on this machine, on a sealed network
     #[cfg(target_os = "linux")]
     #[command(subcommand, example = "kubewright lab up")]

@@ -23,6 +23,7 @@ async fn main() -> ExitCode {
         Command::Render(own) => commands::render::run(&common, &own, &output).await,
         Command::Verify => commands::verify::run(&common, &output).await,
         Command::Kubeconfig => commands::kubeconfig::run(&common, &output).await,
+        Command::Bundle(own) => commands::bundle::run(&common, &own, &output).await,
         Command::Reset => commands::reset::run(&common, &output).await,
         Command::Schema => commands::manual::schema(&output),
         Command::Completions { shell } => commands::manual::completions(shell, &output),

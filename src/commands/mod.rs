@@ -1,6 +1,7 @@
 //! One file a command, and what they share.
 
 pub mod apply;
+pub mod bundle;
 pub mod kubeconfig;
 #[cfg(target_os = "linux")]
 pub mod lab;

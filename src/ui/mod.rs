@@ -3,6 +3,7 @@
 mod plan;
 mod progress;
 mod timings;
+mod transfers;
 
 use std::io::Write;
 use std::path::Path;

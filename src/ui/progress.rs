@@ -17,6 +17,7 @@ pub struct Display {
     bars: MultiProgress,
     lanes: RefCell<HashMap<String, Lane>>,
     timings: RefCell<Timings>,
+    downloads: RefCell<super::transfers::Downloads>,
 }
 
 /// One host's line.
@@ -32,6 +33,7 @@ impl Display {
             bars: MultiProgress::new(),
             lanes: RefCell::default(),
             timings: RefCell::default(),
+            downloads: RefCell::default(),
         }
     }
 
@@ -60,6 +62,10 @@ impl Display {
 impl Progress for Display {
     fn notice(&self, text: &str) {
         self.bars.suspend(|| tell(&format!("{} {text}\n", style("note:").for_stderr().cyan())));
+    }
+
+    fn transfers(&self, transfers: &[kubewright_artifacts::Transfer]) {
+        self.downloads.borrow_mut().show(&self.bars, transfers);
     }
 
     fn phase(&self, title: &str) {

@@ -18,8 +18,6 @@ pub struct Access {
     pub mirrors: Vec<(String, Site)>,
     /// The sites to try for a registry's images, in order. A registry that is not here is asked itself.
     pub registries: BTreeMap<String, Vec<Site>>,
-    /// The sites to try first for the images of any registry that has no entry of its own.
-    pub any_registry: Vec<Site>,
     /// Takes the place of `HTTPS_PROXY` and its like.
     pub proxy: Option<Proxy>,
 }
@@ -69,8 +67,7 @@ impl Access {
     }
 
     pub(crate) fn registry_sites(&self, registry: &str) -> Vec<Site> {
-        let otherwise = || self.any_registry.iter().cloned().chain([Site::of_registry(registry)]).collect();
-        self.registries.get(registry).cloned().unwrap_or_else(otherwise)
+        self.registries.get(registry).cloned().unwrap_or_else(|| vec![Site::of_registry(registry)])
     }
 }
 

@@ -32,7 +32,11 @@ pub(crate) const CHECK_CONTENT: &str = "check the digest, and whether a proxy or
 
 /// Why one attempt failed.
 pub(crate) enum Failure {
-    Remote { finding: String, remedy: &'static str, worth_retrying: bool },
+    Remote {
+        finding: String,
+        remedy: &'static str,
+        worth_retrying: bool,
+    },
     /// The server has less of the file than this machine does.
     PastTheEnd,
     Local(Error),
@@ -188,7 +192,8 @@ impl Downloader {
         let mut builder = Client::builder().connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
         if let Some(authorities) = site.authorities()? {
             let unreadable = |error| Failure::lasting(format!("its CA is unreadable ({error})"), "give a PEM file");
-            builder = builder.tls_certs_merge(Certificate::from_pem_bundle(authorities.as_bytes()).map_err(unreadable)?);
+            builder =
+                builder.tls_certs_merge(Certificate::from_pem_bundle(authorities.as_bytes()).map_err(unreadable)?);
         }
         if let Some(proxy) = &self.access.proxy {
             let [http, https] = proxy.urls()?;

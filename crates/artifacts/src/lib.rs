@@ -23,7 +23,7 @@ mod transfer;
 
 pub use access::{Access, Login, Proxy, Site};
 pub use blob::Blob;
-pub use bundle::BundleWriter;
+pub use bundle::{BundleWriter, is_bundle};
 pub use cache::default_cache;
 pub use digest::Digest;
 pub use error::Error;

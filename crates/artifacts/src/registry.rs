@@ -11,7 +11,9 @@ use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::download::{CHECK_CONTENT, CHECK_NAME, CONNECT_TIMEOUT, Downloader, Failure, READ_TIMEOUT, USER_AGENT, shown};
+use crate::download::{
+    CHECK_CONTENT, CHECK_NAME, CONNECT_TIMEOUT, Downloader, Failure, READ_TIMEOUT, USER_AGENT, shown,
+};
 use crate::image::Descriptor;
 use crate::transfer::Body;
 use crate::{Arch, Blob, Digest, Error, ImageRef, Site};
@@ -151,8 +153,7 @@ impl<'a> Pull<'a> {
     async fn manifest(&self, digest: Option<Digest>) -> Result<Vec<u8>, Error> {
         let attempt = || async move {
             let reference = self.locate(digest);
-            let (bytes, _) =
-                self.client.pull_manifest_raw(&reference, &self.login, &MANIFEST_TYPES).await?;
+            let (bytes, _) = self.client.pull_manifest_raw(&reference, &self.login, &MANIFEST_TYPES).await?;
             Ok(bytes.to_vec())
         };
         self.downloader.retry(&self.what, attempt).await

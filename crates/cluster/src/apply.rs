@@ -1,10 +1,9 @@
 //! `apply`: plan, ask, fetch, and carry out.
 
-use futures::future::join_all;
-
 use crate::decide::Action;
 use crate::lock::Enough;
 use crate::pki::{Authority, Tokens};
+use crate::offline::{Needs, watched};
 use crate::plan::Plan;
 use crate::procedures::Run;
 use crate::{Error, Problem, Session, Summary};
@@ -79,20 +78,10 @@ impl Session<'_> {
 
     /// Gets and checks every artifact that the plan will send, before any host is changed.
     async fn fetch(&self, plan: &Plan<'_>) -> Vec<Problem> {
-        let works = || {
-            plan.graph.steps().filter_map(|step| match &step.action {
-                Action::Put(_, work) => Some(work),
-                _ => None,
-            })
-        };
-        let programs: std::collections::BTreeSet<_> = works().flat_map(|work| work.programs()).collect();
-        let images: std::collections::BTreeSet<_> = works().flat_map(|work| work.images()).collect();
-        let (programs, images) = tokio::join!(
-            join_all(programs.into_iter().map(async |program| self.store.program(program).await.err())),
-            join_all(images.into_iter().map(async |(image, arch)| self.store.image(image, arch).await.err())),
-        );
-        let mut problems: Vec<_> = programs.into_iter().chain(images).flatten().map(Problem::new).collect();
-        problems.dedup();
-        problems
+        let needs = Needs::of(plan.graph.steps().filter_map(|step| match &step.action {
+            Action::Put(_, work) => Some(work),
+            _ => None,
+        }));
+        watched(&self.store, self.progress, needs.fetch(&self.store)).await
     }
 }

@@ -11,6 +11,7 @@ mod etcd;
 mod export;
 mod lock;
 mod observe;
+mod offline;
 mod pki;
 mod plan;
 mod problem;
@@ -22,6 +23,7 @@ mod tunnel;
 mod verify;
 
 pub use export::Rendered;
+pub use offline::{Artifact, Contents, Packer};
 pub use problem::{Error, Problem};
 pub use session::{Options, Progress, Session};
 pub use summary::Summary;

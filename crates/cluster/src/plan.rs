@@ -1,16 +1,15 @@
 //! Making a plan: observe, refuse what is bound to fail, and compare.
 
-use std::collections::BTreeSet;
-
 use futures::future::{join_all, try_join_all};
 use kubewright_components::distribution::kubeadm::node_fields;
-use kubewright_components::{Cluster, Node, api_parts, host_parts, manifest, stage};
+use kubewright_components::{Cluster, Node, api_parts, host_parts, stage};
 use kubewright_engine::Graph;
 use kubewright_resources::host::{Key, Kind};
 use kubewright_resources::{Change, Verb, api, host};
 
 use crate::decide::{self, Action, HostPlan, Phase, Resolved};
 use crate::observe::{Facts, Server, Survey, check_unclaimed, fetch_inputs};
+use crate::offline::{Needs, watched};
 use crate::{Error, Problem, Session, Summary, tunnel};
 
 /// Everything that `apply` needs, as data.
@@ -71,11 +70,11 @@ impl<'a> Session<'a> {
 
     /// Fetches what the components need, and returns what belongs in the API.
     pub(crate) async fn complete(&self, cluster: &mut Cluster<'_>) -> Result<Vec<api::Part>, Error> {
-        fetch_inputs(cluster, &self.store).await?;
+        if let Err(refusal) = watched(&self.store, self.progress, fetch_inputs(cluster, &self.store)).await {
+            return Err(self.with_all_missing(cluster, refusal).await);
+        }
         let parts = api_parts(cluster).map_err(Problem::new)?;
-        let images: BTreeSet<_> = parts.iter().flat_map(api::Part::objects).flat_map(manifest::images).collect();
-        let is_bundled = |image: &_| cluster.nodes.iter().all(|node| self.store.bundles(image, node.arch));
-        cluster.bundled_images = images.into_iter().filter(is_bundled).collect();
+        self.preload(cluster, &parts).await?;
         Ok(parts)
     }
 
@@ -98,7 +97,8 @@ impl<'a> Session<'a> {
             hosts,
             self.plan_api(&survey, &resolved, &parts, server.as_ref())
         );
-        Error::refuse(problems)?;
+        let needs = Needs::of(hosts.iter().flatten().flat_map(|(host, _)| &host.works));
+        Error::refuse([problems, needs.missing(&self.store).await].concat())?;
         let (hosts, changes): (Vec<_>, Vec<_>) = hosts?.into_iter().unzip();
         let cluster = cluster?;
 
@@ -115,6 +115,7 @@ impl<'a> Session<'a> {
         let stray = |name| format!("node {name} is not in the cluster file; it is left running");
         summary.warnings.extend(resolved.strays.iter().map(stray));
         summary.warnings.extend(nodes.iter().filter_map(|(_, node, facts)| decide::firewall_warning(node, facts)));
+        summary.warnings.extend(needs.package_warning(&self.store));
         let graph = decide::graph(hosts, cluster, resolved.phase != Phase::Silent);
         let voters =
             survey.running.iter().flat_map(|running| &running.members).filter(|member| !member.is_learner).count();

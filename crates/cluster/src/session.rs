@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use kubewright_artifacts::{Sources, Store};
+use kubewright_artifacts::{Sources, Store, Transfer};
 use kubewright_engine::Event;
 use kubewright_remote::{Destination, Local, Remote, Ssh};
 use kubewright_spec::{Host, Spec};
@@ -26,6 +26,8 @@ pub trait Progress {
     fn phase(&self, title: &str);
     /// A step has started or ended.
     fn step(&self, event: Event<'_>);
+    /// These downloads are under way, or have just ended.
+    fn transfers(&self, _transfers: &[Transfer]) {}
 }
 
 /// How to run a command.
@@ -58,7 +60,7 @@ impl<'a> Session<'a> {
         let limit = getrlimit(Resource::Nofile);
         let most = limit.maximum.unwrap_or(u64::MAX).min(OPEN_FILES).max(limit.current.unwrap_or(0));
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit });
-        let store = Store::open(options.sources).map_err(Problem::new)?;
+        let store = crate::offline::open_store(spec, options.sources)?;
         let jumps = spec.hosts.iter().any(|host| spec.ssh_for(host).jump.is_some());
         let logins = stream::iter(&spec.hosts).map(|host| connect(spec, host, progress));
         let results: Vec<_> = logins.buffered(if jumps { LOGINS_THROUGH_JUMP } else { LOGINS }).collect().await;

@@ -23,6 +23,7 @@ pub use cluster::{API_PORT, Cluster, EtcdStart, Joining, Node, Peer, Quirks, soc
 pub use host::Os;
 pub use inputs::{Content, Input, Inputs};
 pub use member::{ETCD_STARTED, MEMBER_FILE, Member, Settled};
+pub use network::operated_images;
 pub use versions::Versions;
 
 /// Why a component can't be worked out from the cluster file.

@@ -91,11 +91,24 @@ impl Manifest {
 pub(crate) const CRD: &str = "CustomResourceDefinition";
 const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
 
+fn containers_of(object: &Object) -> impl Iterator<Item = (ImageRef, &Value)> {
+    let workload = object.0.pointer("/spec/jobTemplate").unwrap_or(&object.0);
+    let pod = workload.pointer("/spec/template/spec").unwrap_or(&object.0["spec"]);
+    let containers = CONTAINER_LISTS.into_iter().filter_map(|field| pod[field].as_array()).flatten();
+    containers.filter_map(|container| Some((container["image"].as_str()?.parse().ok()?, container)))
+}
+
 /// The images that an object's pods run.
 pub fn images(object: &Object) -> impl Iterator<Item = ImageRef> {
-    let pod = object.0.pointer("/spec/template/spec").unwrap_or(&object.0["spec"]);
-    let containers = CONTAINER_LISTS.into_iter().filter_map(|field| pod[field].as_array()).flatten();
-    containers.filter_map(|container| container["image"].as_str()?.parse().ok())
+    containers_of(object).map(|(image, _)| image)
+}
+
+/// Whether an object's pods ask a registry even for an image that their host has.
+pub fn always_pulls(object: &Object) -> bool {
+    containers_of(object).any(|(image, container)| match container["imagePullPolicy"].as_str() {
+        None | Some("") => image.tag() == Some("latest"),
+        Some(policy) => policy == "Always",
+    })
 }
 
 /// Maps merge key by key, and null deletes. Lists of maps that all have a `name` merge by it. The rest is replaced.

@@ -50,6 +50,7 @@ static FORMATS: &[Format] = &[
             "write its name, and `true` or `false` as its value",
         )
     }),
+    format("folder-url", "https://files.example.com/mirror/", folder_url),
     format("host-path", "/etc/kubernetes/audit/policy.yaml", host_path),
     format("https-url", "https://login.example.com", https_url),
     format("image", "registry.example.com/name:1.0", image),
@@ -134,6 +135,17 @@ fn host_path(text: &str) -> Result<String, Flaw> {
         "is not a plain path on a host",
         "write an absolute one of letters, digits, `-`, `_` and `.`",
     )
+}
+
+/// Ends with a slash, so that one host's name is never the start of another's.
+fn folder_url(text: &str) -> Result<String, Flaw> {
+    if text.contains('@') {
+        return Err(Flaw::new("holds credentials", "write them as `username` and `password`"));
+    }
+    match text.parse() {
+        Ok(Location::Url(url)) if !url.contains(['?', '#']) => Ok(format!("{}/", url.trim_end_matches('/'))),
+        _ => Err(Flaw::new("is not a folder's URL", "write it like `https://files.example.com/mirror`")),
+    }
 }
 
 fn https_url(text: &str) -> Result<String, Flaw> {

@@ -78,7 +78,7 @@ fn resolve_paths(spec: &mut Spec, file: &Path, report: &mut Report) {
     for (index, host) in spec.hosts.iter_mut().enumerate() {
         paths.extend(ssh_paths(&format!("hosts[{index}].ssh"), &mut host.ssh));
     }
-    paths.extend(spec.artifacts.bundle.as_mut().map(|path| ("artifacts.bundle".to_owned(), path)));
+    paths.extend(spec.artifacts.paths());
     for (index, hypervisor) in spec.proxmox.iter_mut().enumerate() {
         paths.extend(ssh_paths(&format!("proxmox[{index}].ssh"), &mut hypervisor.ssh));
     }

@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 pub(crate) use reader::Bundle;
+pub use reader::is_bundle;
 pub use writer::BundleWriter;
 
 use crate::image::ImageRecord;
@@ -19,6 +21,9 @@ const FORMAT: u64 = 1;
 
 /// The name of the first member.
 const INDEX_NAME: &str = "kubewright-bundle.json";
+
+/// The key of the index that holds the digest of all its others, as compact JSON in sorted order.
+const CHECKSUM: &str = "checksum";
 
 /// The index is read whole, so its size is bounded.
 const INDEX_LIMIT: u64 = 8 * 1024 * 1024;
@@ -34,6 +39,12 @@ struct Index {
     documents: BTreeMap<String, Digest>,
     images: Vec<ImageRecord>,
     blobs: BTreeMap<Digest, Extent>,
+}
+
+/// What [`CHECKSUM`] must be for an index without it.
+fn checksum(index: &mut Value) -> Value {
+    index.sort_all_objects();
+    json!(Digest::of(index.to_string().as_bytes()))
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use semver::Version;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{FORMAT, INDEX_LIMIT, INDEX_NAME, Index};
+use super::{CHECKSUM, FORMAT, INDEX_LIMIT, INDEX_NAME, Index, checksum};
 use crate::archive::{BLOCK, footprint};
 use crate::image::ImageRecord;
 use crate::{Arch, Blob, Digest, Error, ImageRef, Product, Program};
@@ -24,6 +25,12 @@ pub(crate) struct Bundle {
 #[derive(Deserialize)]
 struct Versioned {
     format: u64,
+}
+
+/// Whether the file starts as a bundle does, damaged or not.
+pub fn is_bundle(path: &Path) -> bool {
+    let mut name = [0; INDEX_NAME.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut name)).is_ok() && name == INDEX_NAME.as_bytes()
 }
 
 impl Bundle {
@@ -57,9 +64,16 @@ impl Bundle {
         if format > FORMAT {
             return Err(Error::NewerBundle { path: path.into(), format, newest: FORMAT });
         }
-        let index: Index = serde_json::from_slice(&text).map_err(invalid)?;
+        let mut index: Value = serde_json::from_slice(&text).map_err(invalid)?;
+        let stated = index.as_object_mut().and_then(|keys| keys.remove(CHECKSUM));
+        if stated.is_some_and(|stated| stated != checksum(&mut index)) {
+            return Err(damaged("its index is corrupt".into()));
+        }
+        let index: Index = serde_json::from_value(index).map_err(invalid)?;
         let end = index.blobs.values().map(|extent| extent.offset.saturating_add(extent.size)).max();
-        reaches(base.saturating_add(end.unwrap_or(0)))?;
+        // A tar is padded to whole blocks, and ends with two empty ones.
+        let end = end.unwrap_or(0).div_ceil(BLOCK).saturating_add(2).saturating_mul(BLOCK);
+        reaches(base.saturating_add(end))?;
         Ok(Self { path: path.into(), base, index })
     }
 

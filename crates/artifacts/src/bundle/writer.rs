@@ -10,7 +10,7 @@ use semver::Version;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 
-use super::{Bundle, Extent, FORMAT, INDEX_LIMIT, INDEX_NAME, Index, ProgramRecord, VersionText};
+use super::{Bundle, CHECKSUM, Extent, FORMAT, INDEX_LIMIT, INDEX_NAME, Index, ProgramRecord, VersionText, checksum};
 use crate::archive::{self, BLOCK, footprint};
 use crate::image::json_blob;
 use crate::{Arch, Blob, Digest, Error, Image, ImageRef, Product, Program};
@@ -87,7 +87,9 @@ impl BundleWriter {
                 return Err(Error::File { attempt: "pack", path: blob.path().into(), finding });
             }
         }
-        let index = json_blob(&json!(self.index(&blobs)));
+        let mut index = json!(self.index(&blobs));
+        index[CHECKSUM] = checksum(&mut index);
+        let index = json_blob(&index);
         let mut members = vec![(INDEX_NAME.to_owned(), index.clone())];
         members.extend(blobs.into_values().map(|blob| (blob.digest().path(), blob)));
         let written = match index.size() {

@@ -32,7 +32,8 @@ impl Store {
         let downloader = self.online(format!("the image `{reference}` ({arch})"))?;
         let mut errors = Vec::new();
         for site in downloader.access.registry_sites(reference.registry()) {
-            match async { self.pull_with(Pull::new(downloader, &site, reference, arch)?, reference, arch).await }.await {
+            match async { self.pull_with(Pull::new(downloader, &site, reference, arch)?, reference, arch).await }.await
+            {
                 Ok(image) => return Ok(image),
                 Err(error) => errors.push(error),
             }

@@ -7,7 +7,19 @@ use crate::blob::blocking;
 use crate::catalog::{self, Upstream};
 use crate::{Blob, Error, Program};
 
+impl Program {
+    /// Where upstream publishes it, or the archive that holds it.
+    pub fn url(&self) -> Option<String> {
+        Upstream::of(self).ok().map(|upstream| upstream.url)
+    }
+}
+
 impl Store {
+    /// Whether there is a bundle, and it holds this program.
+    pub fn bundles_program(&self, program: &Program) -> bool {
+        self.bundle.as_ref().is_some_and(|bundle| bundle.program(program).is_some())
+    }
+
     pub(super) async fn find_program(&self, program: &Program) -> Result<Blob, Error> {
         let bundled = self.bundle.as_ref().and_then(|bundle| bundle.program(program));
         if let Some(blob) = self.held(bundled.or_else(|| self.cache.recall(&program.to_string()))).await? {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use flate2::{Compression, write::GzEncoder};
 use futures::future::{join_all, try_join_all};
-use kubewright_artifacts::{Arch, BundleWriter, Digest, Document, Product, Program, Store, catalog};
+use kubewright_artifacts::{Access, Arch, BundleWriter, Digest, Document, Product, Program, Store, catalog};
 use tempfile::TempDir;
 
 use crate::server::{Reply, Server};
@@ -37,7 +37,8 @@ impl Site {
     }
 
     fn mirrored(&self, store: Store) -> Store {
-        store.mirror("https://", format!("{}/", self.server.url))
+        let mirror = kubewright_artifacts::Site::at(format!("{}/", self.server.url));
+        store.through(Access { mirrors: vec![("https://".into(), mirror)], ..Access::default() })
     }
 
     fn document(&self, path: &str, digest: Option<Digest>) -> Document {

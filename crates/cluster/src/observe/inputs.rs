@@ -11,11 +11,25 @@ const MOST_BYTES: u64 = 64 << 20;
 
 /// Fills in the cluster's inputs, or refuses with every one that can't be had.
 pub(crate) async fn fetch_inputs(cluster: &mut Cluster<'_>, store: &Store) -> Result<(), Error> {
+    fill(cluster, async |input| read(input, store).await).await
+}
+
+/// Like [`fetch_inputs`], for a cluster that is only looked at: a secret that is not at hand gets a stand-in.
+pub(crate) async fn fetch_public_inputs(cluster: &mut Cluster<'_>, store: &Store) -> Result<(), Error> {
+    fill(cluster, async |input| match (input, read(input, store).await) {
+        (Input::Secret(_), Err(_)) => Ok("stand-in".to_owned().into()),
+        (_, content) => content,
+    })
+    .await
+}
+
+async fn fill(cluster: &mut Cluster<'_>, read: impl AsyncFn(&Input) -> Result<Content, Problem>) -> Result<(), Error> {
     let wanted = kubewright_components::inputs(cluster).map_err(Problem::new)?;
-    let texts = join_all(wanted.iter().map(|input| read(input, store))).await;
-    Error::refuse(texts.iter().filter_map(|text| text.as_ref().err().cloned()).collect())?;
-    cluster.inputs = Inputs(wanted.into_iter().zip(texts.into_iter().flatten()).collect());
-    Ok(())
+    let texts = join_all(wanted.iter().map(|input| read(input))).await;
+    let problems = texts.iter().filter_map(|text| text.as_ref().err().cloned()).collect();
+    cluster.inputs =
+        Inputs(wanted.into_iter().zip(texts).filter_map(|(input, text)| Some((input, text.ok()?))).collect());
+    Error::refuse(problems)
 }
 
 async fn read(input: &Input, store: &Store) -> Result<Content, Problem> {

@@ -18,7 +18,7 @@ use kubewright_resources::api::{ApiError, Client, Inventory};
 use kubewright_spec::{Datastore, Host};
 
 pub(crate) use facts::{Facts, Standing};
-pub(crate) use inputs::fetch_inputs;
+pub(crate) use inputs::{fetch_inputs, fetch_public_inputs};
 pub(crate) use network::{Network, Route};
 pub(crate) use shared_address::check_unclaimed;
 

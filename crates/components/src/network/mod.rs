@@ -14,6 +14,7 @@ use kubewright_resources::host::{Leftover, Part, Resource};
 use kubewright_spec::Cni;
 use serde_json::json;
 
+pub use self::calico::images::operated_images;
 use crate::distribution::kubeadm::addons::{COREDNS, KUBE_PROXY};
 use crate::host::binaries;
 use crate::manifest::Manifest;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kubewright_artifacts::{Arch, ImageRef, Program};
+use kubewright_artifacts::{Arch, ImageRef};
 
 use super::receipt::PENDING;
 use super::{File, Generated, Key, Kind, Part, Process, Resource, State};
@@ -50,12 +50,9 @@ impl Work {
             || self.undos.iter().any(|key| matches!(key.kind, Kind::Pod | Kind::Unit))
     }
 
-    /// The programs that will be sent.
-    pub fn programs(&self) -> impl Iterator<Item = &Program> {
-        self.puts.iter().filter_map(|put| match &put.resource {
-            Resource::Binary { program, .. } => Some(program),
-            _ => None,
-        })
+    /// The resources that will be put in place.
+    pub fn resources(&self) -> impl Iterator<Item = &Resource> {
+        self.puts.iter().map(|put| &put.resource)
     }
 
     /// The images that will be sent.

@@ -1,13 +1,11 @@
 //! The file as a whole.
 
-use std::path::PathBuf;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Addon, Api, Bgp, ControlPlane, Host, Kubelet, Kubernetes, Labels, LoadBalancer, Network, Registries, Role, Ssh,
-    Toleration, rules,
+    Addon, Api, Artifacts, Bgp, ControlPlane, Host, Kubelet, Kubernetes, Labels, LoadBalancer, Network, Registries,
+    Role, Ssh, Toleration, rules,
 };
 
 /// A cluster, as its file describes it.
@@ -94,18 +92,6 @@ impl Dns {
     pub fn domain(&self) -> &str {
         self.domain.as_deref().unwrap_or("cluster.local")
     }
-}
-
-/// Where binaries and images come from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Artifacts {
-    /// A bundle to install from, in place of downloads.
-    #[schemars(extend("format" = "path"))]
-    pub bundle: Option<PathBuf>,
-    /// What takes the public registries' place in the names of the images that Kubewright installs.
-    #[schemars(extend("format" = "repository"))]
-    pub image_repository: Option<String>,
 }
 
 impl Spec {

@@ -6,6 +6,7 @@
 mod addons;
 mod addresses;
 mod api;
+mod artifacts;
 mod balancer;
 mod bgp;
 mod calico;
@@ -83,6 +84,7 @@ const RULES: &[fn(&Spec, &mut Report)] = &[
     peers::cilium_selectors,
     peers::one_session,
     addons::entries,
+    artifacts::mirrors,
     registries::entries,
     registries::runtimes,
     settings::arguments,

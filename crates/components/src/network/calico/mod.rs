@@ -1,6 +1,7 @@
 //! Calico, by the Tigera operator.
 
 mod bgp;
+pub(super) mod images;
 mod installation;
 
 use kubewright_artifacts::catalog::networks;
