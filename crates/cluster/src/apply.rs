@@ -2,8 +2,8 @@
 
 use crate::decide::Action;
 use crate::lock::Enough;
-use crate::pki::{Authority, Tokens};
 use crate::offline::{Needs, watched};
+use crate::pki::{Authority, Tokens};
 use crate::plan::Plan;
 use crate::procedures::Run;
 use crate::{Error, Problem, Session, Summary};

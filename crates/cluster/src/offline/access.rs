@@ -1,6 +1,8 @@
 //! The store, with the cluster file's mirrors, logins and private CAs.
 
-use kubewright_artifacts::{Access, Login, Site, Sources, Store};
+use std::env;
+
+use kubewright_artifacts::{Access, Login, Proxy, Site, Sources, Store};
 use kubewright_spec::{FileMirror, Secret, Spec};
 
 use crate::Problem;
@@ -12,8 +14,27 @@ pub(crate) fn open_store(spec: &Spec, sources: Sources) -> Result<Store, Problem
         (host.clone(), mirrors.chain([registry(spec, host, "")]).collect())
     });
     let mirrors = spec.artifacts.mirrors.iter().map(file_mirror).collect();
-    let access = Access { mirrors, registries: registries.collect(), proxy: None };
+    let access = Access { mirrors, registries: registries.collect(), proxy: proxy(spec) };
     Ok(Store::open(sources).map_err(Problem::new)?.through(access))
+}
+
+/// The file's proxy, unless this machine's environment names its own.
+fn proxy(spec: &Spec) -> Option<Proxy> {
+    let variable = |name: &str| {
+        [name.to_uppercase(), name.into()].iter().filter_map(|name| env::var(name).ok()).find(|text| !text.is_empty())
+    };
+    if ["https_proxy", "http_proxy", "all_proxy"].iter().any(|name| variable(name).is_some()) {
+        return None;
+    }
+    let given = spec.proxy.as_ref()?;
+    let bypass = ["localhost,127.0.0.0/8,::1".into()].into_iter().chain(given.no_proxy.clone());
+    let speaks_http = |url: &String| url.starts_with("http");
+    Some(Proxy {
+        http: given.http.clone().filter(speaks_http),
+        https: given.https.clone().or_else(|| given.http.clone()).filter(speaks_http),
+        login: login(given.user.as_ref(), given.password.as_ref()),
+        bypass: bypass.chain(variable("no_proxy")).collect::<Vec<_>>().join(","),
+    })
 }
 
 fn login(user: Option<&String>, password: Option<&Secret>) -> Option<Login> {
