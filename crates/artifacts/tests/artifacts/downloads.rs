@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use flate2::{Compression, write::GzEncoder};
 use futures::future::{join_all, try_join_all};
-use kubewright_artifacts::{Access, Arch, BundleWriter, Digest, Document, Product, Program, Store, catalog};
+use kubewright_artifacts::{
+    Access, Arch, BundleWriter, Digest, Document, Login, Product, Program, Proxy, Store, catalog,
+};
 use tempfile::TempDir;
 
 use crate::server::{Reply, Server};
@@ -153,6 +155,52 @@ async fn a_flaky_server_is_tried_again() {
     let site = Site::new().await;
     site.server.script(KUBELET, [Reply::Status(503), Reply::Truncated(content()), Reply::Body(content())]);
     assert_eq!(site.store().program(&kubelet()).await.unwrap().bytes().await.unwrap(), content());
+}
+
+#[tokio::test]
+async fn a_broken_download_carries_on_where_it_stopped_even_in_a_later_run() {
+    let site = Site::new().await;
+    site.server.script(KUBELET, [Reply::Ranged(content(), 100_000), Reply::Status(404)]);
+    site.store().program(&kubelet()).await.unwrap_err();
+    assert_eq!(site.server.header("range"), ["bytes=100000-"]);
+
+    site.server.script(KUBELET, [Reply::Ranged(content(), 100_000)]);
+    let store = site.store();
+    assert_eq!(store.program(&kubelet()).await.unwrap().bytes().await.unwrap(), content());
+    assert_eq!(site.server.header("range"), [1, 2, 3, 4, 5].map(|step| format!("bytes={step}00000-")));
+    let [transfer] = &store.transfers()[..] else { panic!() };
+    assert_eq!((transfer.done, transfer.total, transfer.ended), (600_000, Some(600_000), Some(true)));
+    assert!(site.cached("partial").is_empty());
+}
+
+#[tokio::test]
+async fn a_wrong_or_overlong_beginning_is_thrown_away() {
+    for length in [1000, 700_000] {
+        let site = Site::new().await;
+        let partial = site.folder.path().join("cache/partial");
+        fs::create_dir_all(&partial).unwrap();
+        fs::write(partial.join(Digest::of(&content()).hex()), vec![9; length]).unwrap();
+        site.server.script(KUBELET, [Reply::Ranged(content(), usize::MAX)]);
+        assert_eq!(site.store().program(&kubelet()).await.unwrap().bytes().await.unwrap(), content());
+    }
+}
+
+#[tokio::test]
+async fn a_mirror_and_a_proxy_each_get_their_own_login() {
+    let site = Site::new().await;
+    let login = |user: &str| Some(Login { user: user.into(), password: Ok("p@ss:%41".to_owned().into()) });
+    let mirror =
+        kubewright_artifacts::Site { login: login("m"), ..kubewright_artifacts::Site::at("http://m.invalid/") };
+    let proxy = Proxy { http: Some(site.server.url.clone()), login: login("p"), ..Proxy::default() };
+    let access = Access { mirrors: vec![("https://".into(), mirror)], proxy: Some(proxy), ..Access::default() };
+    for (header, value) in
+        [("authorization", "Basic bTpwQHNzOiU0MQ=="), ("proxy-authorization", "Basic cDpwQHNzOiU0MQ==")]
+    {
+        site.server.file(&format!("http://m.invalid/a.invalid/{header}"), "text");
+        let document = Document { url: format!("https://a.invalid/{header}"), digest: None };
+        open(site.folder.path(), None, None).through(access.clone()).document(&document).await.unwrap();
+        assert_eq!(site.server.header(header), [value]);
+    }
 }
 
 #[tokio::test]

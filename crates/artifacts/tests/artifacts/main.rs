@@ -4,6 +4,7 @@
 mod bundles;
 mod catalog;
 mod downloads;
+mod fuzz;
 mod registry;
 mod server;
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Stdio;
 use std::time::Duration;
 
-use kubewright_artifacts::{Arch, BundleWriter, Digest, ImageRef};
+use kubewright_artifacts::{Access, Arch, BundleWriter, Digest, ImageRef, Site};
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::{Client, Reference};
 use serde_json::{Value, json};
@@ -161,6 +161,24 @@ async fn a_pulled_image_is_repaired_in_the_cache_and_outlives_its_registry() {
     fs::remove_dir_all(folder.join("cache")).unwrap();
     let bundled = open(&folder, Some(&bundle), None).image(&reference, Arch::Amd64).await.unwrap();
     assert_eq!(archived(&[bundled]).await, pulled);
+}
+
+#[tokio::test]
+async fn mirrors_are_tried_in_order_and_a_layer_is_resumed() {
+    let (registry, _) = Registry::start(OCI).await;
+    let (partial, layer) = (registry.folder.path().join("cache/partial"), layer("amd64"));
+    fs::create_dir_all(&partial).unwrap();
+    fs::write(partial.join(Digest::of(&layer).hex()), &layer[..100]).unwrap();
+    let sites = ["/v2/elsewhere", ""].map(|prefix| Site::at(format!("http://{}{prefix}", registry.address)));
+    let access = Access { registries: [("example.invalid".into(), sites.into())].into(), ..Access::default() };
+    let store = open(registry.folder.path(), None, None).through(access);
+
+    let image = store.image(&"example.invalid/app:1".parse().unwrap(), Arch::Amd64).await.unwrap();
+    let (members, names) = archived(&[image]).await;
+    assert!(names.contains_key("example.invalid/app:1") && members[&path(Digest::of(&layer))] == layer);
+    assert_eq!(partial.read_dir().unwrap().count(), 0);
+    let error = store.image(&"example.invalid/app:2".parse().unwrap(), Arch::Amd64).await.unwrap_err();
+    assert_mentions(&error, &["/v2/elsewhere`", &format!("{}/`", registry.address)]);
 }
 
 #[tokio::test]
