@@ -35,6 +35,7 @@ pub(super) fn config(machine: &Machine, folder: &Path, cgroup: &str) -> Value {
             mount("/sys/fs/cgroup", "cgroup", &["rw"]),
             mount("/run", "tmpfs", &["mode=755"]),
             {"destination": "/var", "type": "bind", "source": folder.join("var"), "options": ["bind", "rw"]},
+            {"destination": "/dev/power", "type": "bind", "source": folder.join(super::POWER), "options": ["bind", "rw"]},
         ],
         "process": {
             "user": {"uid": 0, "gid": 0},

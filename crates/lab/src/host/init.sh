@@ -15,6 +15,8 @@ for key in vm/overcommit_memory vm/panic_on_oom kernel/panic kernel/panic_on_oop
   cat "/proc/sys/$key" >"/run/sysctl/${key##*/}"
   mount --bind "/run/sysctl/${key##*/}" "/proc/sys/$key"
 done
+cat /proc/sys/kernel/random/uuid >/run/sysctl/boot_id
+mount --bind /run/sysctl/boot_id /proc/sys/kernel/random/boot_id
 ln -sf /dev/null /dev/kmsg
 
 # A new network namespace inherits forwarding from the machine; a new host has it off.

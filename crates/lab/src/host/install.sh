@@ -22,6 +22,20 @@ mkdir -p usr/lib/modules
 echo 'KUBELET_EXTRA_ARGS=--eviction-hard=memory.available<100Mi,nodefs.available<1Gi --image-gc-high-threshold=100' \
   >etc/default/kubelet
 
+# A reboot ends with a word to the lab, which cycles the power. Pods that linger do not hold it up for long.
+cat >etc/systemd/system/systemd-reboot.service <<'UNIT'
+[Unit]
+DefaultDependencies=no
+Requires=shutdown.target umount.target final.target
+After=shutdown.target umount.target final.target
+
+[Service]
+Type=oneshot
+ExecStart=/bin/sh -c 'echo >/dev/power; exec sleep infinity'
+UNIT
+mkdir etc/systemd/system/scope.d
+printf '[Scope]\nTimeoutStopSec=3\n' >etc/systemd/system/scope.d/lab.conf
+
 inside() { env -i PATH=/usr/sbin:/usr/bin "$(command -v chroot)" . "$@"; }
 
 case $user in

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::net::{SocketAddr, TcpStream};
 use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -25,6 +26,8 @@ const BOOT_DEADLINE: Duration = Duration::from_secs(90);
 const INSTALLED: &str = "installed";
 /// A file in a host's folder that is there while its cable is pulled out.
 const UNPLUGGED: &str = "unplugged";
+/// A named pipe in a host's folder, to which the host writes a line when it wants to be rebooted.
+const POWER: &str = "power";
 
 /// A machine of the layout, and its files in the lab's folder.
 pub(crate) struct Host<'a> {
@@ -88,6 +91,8 @@ impl<'a> Host<'a> {
             // The kernel kills everything in a PID namespace along with its first process.
             system::kill(&state.pid.to_string());
         }
+        // A writer that leaves without a word ends the wait for a reboot.
+        drop(File::options().read(true).write(true).open(self.folder.join(POWER)));
         self.switch.remove_cable(self.machine);
         cgroups::remove(|name| name == id)?;
         folder::remove(&self.folder.join("runc"))
@@ -121,6 +126,7 @@ impl<'a> Host<'a> {
         let (id, attempt) = (self.id(), format!("boot `{}`", self.machine.name));
         let config = container::config(self.machine, &self.folder, &id);
         folder::write(&self.folder.join("config.json"), format!("{config:#}"), 0o600)?;
+        self.await_reboot()?;
 
         // The host inherits runc's output, so that must be a file: a pipe would never close.
         let path = self.folder.join("console.log");
@@ -137,6 +143,16 @@ impl<'a> Host<'a> {
         self.switch.lay_cable(self.machine, created.pid)?;
         self.switch.plug(self.machine, self.is_plugged())?;
         system::run(self.runc().args(["start", &id]).env_remove("NOTIFY_SOCKET"), &attempt, START_OVER)
+    }
+
+    /// Leaves a process behind that cycles the power when the host asks. On the lab's network, it ends with the lab.
+    fn await_reboot(&self) -> Result<()> {
+        let power = self.folder.join(POWER);
+        let program = std::env::current_exe().at("find", Path::new("/proc/self/exe"))?;
+        let mut command = self.switch.command();
+        command.args(system::shell(include_str!("power.sh"))).arg(power).arg(program).arg(&self.machine.name);
+        command.env("KUBEWRIGHT_LAB", self.lab.path()).process_group(0);
+        system::run(&mut command, &format!("wire the power of `{}`", self.machine.name), START_OVER)
     }
 
     fn await_sshd(&self) -> Result<()> {
