@@ -1,7 +1,7 @@
 //! What components need from outside. They name it first; it is fetched for them, and they stay pure.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kubewright_artifacts::{Blob, Document};
 use kubewright_spec::{EffectiveBgp, Secret};
@@ -69,6 +69,22 @@ impl Inputs {
             Content::Text(text) => Ok(text.expose_secret()),
             Content::Chart(_) => Err(Error(format!("{input} is a chart"))),
         }
+    }
+
+    /// The certificates in a PEM file, without whatever else it holds, such as a key.
+    pub fn certificates(&self, path: &Path) -> Result<String, Error> {
+        const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+        const END: &str = "-----END CERTIFICATE-----";
+        let bodies = self.text(&Input::File(path.into()))?.split(BEGIN).skip(1).filter_map(|rest| rest.split_once(END));
+        let block = |body: &str| format!("{BEGIN}\n{}\n{END}\n", Vec::from_iter(body.split_whitespace()).join("\n"));
+        let text: String = bodies.map(|(body, _)| block(body)).collect();
+        if text.is_empty() {
+            return Err(Error(format!(
+                "{} holds no certificate\nhint: give a PEM file, with `{BEGIN}`",
+                path.display()
+            )));
+        }
+        Ok(text)
     }
 
     /// The chart that `input` names.

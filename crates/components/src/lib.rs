@@ -7,12 +7,14 @@ pub mod distribution;
 mod endpoint;
 mod helm;
 mod host;
+mod images;
 mod inputs;
 mod kube_vip;
 pub mod manifest;
 mod member;
 mod network;
 mod runtime;
+mod settings;
 pub mod stage;
 mod versions;
 
@@ -35,6 +37,7 @@ pub struct Error(String);
 pub fn inputs(cluster: &Cluster<'_>) -> Result<Vec<Input>, Error> {
     let mut inputs = Vec::new();
     inputs.extend(Input::passwords(cluster.spec.api_bgp()));
+    inputs.extend(settings::inputs(cluster));
     inputs.extend(network::inputs(cluster));
     inputs.extend(balancer::inputs(cluster));
     inputs.extend(host::proxy::input(cluster));
@@ -82,5 +85,6 @@ pub fn api_parts(cluster: &Cluster<'_>) -> Result<Vec<api::Part>, Error> {
     parts.extend(endpoint::api_part(cluster)?);
     parts.extend(balancer::api_parts(cluster)?);
     parts.extend(crate::addons::api_part(cluster, &parts)?);
+    images::rename(cluster, &mut parts);
     Ok(parts)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ipnet::IpNet;
 use kubewright_resources::host::{Part, Resource};
-use kubewright_spec::{Cni, Datastore, Spec};
+use kubewright_spec::{Cni, Datastore, Dns, Spec};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -33,6 +33,12 @@ pub struct Settled {
     pub pods: Vec<IpNet>,
     /// The Service network.
     pub services: Vec<IpNet>,
+    /// The domain of the Services' names, unless it is the usual one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub domain: Option<String>,
+    /// Whether Secrets are encrypted in the datastore.
+    #[serde(default, rename = "encryptSecrets", skip_serializing_if = "std::ops::Not::not")]
+    pub encrypt_secrets: bool,
     /// The name or address at which nodes reach the API.
     pub address: String,
     /// The port there.
@@ -68,6 +74,8 @@ impl Settled {
             backend: (spec.network.cni == Cni::Flannel).then(|| spec.network.flannel.backend.to_string()),
             pods: spec.network.pods.clone(),
             services: spec.network.services.clone(),
+            domain: spec.dns.domain.clone().filter(|domain| domain != Dns::default().domain()),
+            encrypt_secrets: spec.control_plane.encrypt_secrets,
             address: spec.api.as_ref().map_or_else(|| fallback.to_owned(), |api| api.address.to_string()),
             port: spec.api.as_ref().map_or(crate::API_PORT, |api| api.port),
             shared: spec.api.is_some(),

@@ -225,7 +225,7 @@ fn unfit(found: &str, schema: Schema) -> Flaw {
 }
 
 /// Quotes only one short word, since a longer value may have swallowed a badly indented line that holds a secret.
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     if text.len() <= MAX_QUOTED && is_made_of(text, "-_./:=[]+%") {
         format!("`{text}`")
     } else {
@@ -239,7 +239,7 @@ fn leading_word(name: &str) -> &str {
     &name[..name.char_indices().find(is_end).map_or(name.len(), |(index, _)| index)]
 }
 
-fn closest(text: &str, words: &[&'static str]) -> Option<&'static str> {
+pub(crate) fn closest(text: &str, words: &[&'static str]) -> Option<&'static str> {
     let text: String = text.chars().take(MAX_QUOTED).collect::<String>().to_ascii_lowercase();
     let scored = words.iter().map(|word| (strsim::osa_distance(&text, &word.to_ascii_lowercase()), *word));
     scored.filter(|(distance, word)| *distance <= word.len().div_ceil(4)).min().map(|(_, word)| word)

@@ -2,7 +2,7 @@
 
 use kubewright_artifacts::{Product, Store, catalog};
 use kubewright_components::{Member, Node, Settled, Versions};
-use kubewright_spec::Spec;
+use kubewright_spec::{Dns, Spec};
 use semver::Version;
 
 use crate::Problem;
@@ -40,6 +40,10 @@ pub(super) fn of_cluster(was: &Settled, now: &Settled) -> Vec<Problem> {
             .and_then(|(was, now)| changed("network.flannel.backend", was, now, Clone::clone)),
         changed("network.pods", &was.pods, &now.pods, |pods| list(pods)),
         changed("network.services", &was.services, &now.services, |services| list(services)),
+        changed("dns.domain", &was.domain, &now.domain, |domain| {
+            domain.clone().unwrap_or_else(|| Dns::default().domain().into())
+        }),
+        changed("controlPlane.encryptSecrets", &was.encrypt_secrets, &now.encrypt_secrets, ToString::to_string),
         changed("api.address", &api(was), &api(now), |api| api.clone().unwrap_or_else(|| "left out".into())),
     ];
     problems.into_iter().flatten().collect()

@@ -26,8 +26,11 @@ impl Subject<'_> {
             self.running.node(name).is_some_and(|node| readiness(node, self.cluster.spec.network.cni).is_ok())
         };
         let nodes = self.cluster.nodes.iter().map(|node| &node.peer.name).filter(is_ready).enumerate();
-        let mut pods: Vec<_> =
-            nodes.map(|(index, node)| probes.pod(&index.to_string(), node, &self.cluster.versions.probe)).collect();
+        let mut pods: Vec<_> = nodes
+            .map(|(index, node)| {
+                probes.pod(&index.to_string(), node, &self.cluster.image(&self.cluster.versions.probe))
+            })
+            .collect();
         let attached = multus::attach(self.cluster.spec, probes, &mut pods).await;
         let service = probes.service("service");
         let (created, started) =
@@ -41,7 +44,7 @@ impl Subject<'_> {
             checks.push(Check::new("pod traffic", Err("no pod runs, so none was tried".into())));
             return checks;
         }
-        let name = format!("{}.{NAMESPACE}.svc.cluster.local.:{PORT}", service.reference().name);
+        let name = format!("{}.{NAMESPACE}.svc.{}.:{PORT}", service.reference().name, self.cluster.spec.dns.domain());
         let by_name = join_all(running.iter().map(|probe| probes.fetch(probe, &name, &running)));
         let (across, by_name) = tokio::join!(across_nodes(probes, &running), by_name);
         checks.push(across);

@@ -23,8 +23,8 @@ pub(super) fn parts(cluster: &Cluster<'_>, node: &Node<'_>, api: &Api, address: 
         Some(given) => given.parse::<ImageRef>().map_err(|error| Error(format!("`api.keepalived`: {error}"))),
         None => Ok(default.clone()),
     };
-    let keepalived_image = image(&api.keepalived.image, &cluster.versions.keepalived)?;
-    let haproxy_image = image(&api.keepalived.haproxy_image, &cluster.versions.haproxy)?;
+    let keepalived_image = cluster.image(&image(&api.keepalived.image, &cluster.versions.keepalived)?);
+    let haproxy_image = cluster.image(&image(&api.keepalived.haproxy_image, &cluster.versions.haproxy)?);
     let images =
         images(IMAGES, node, [keepalived_image.clone(), haproxy_image.clone()]).after([stage::CONTROL_PLANE_IMAGES]);
     let Some(peers) = &cluster.peers else { return Ok(vec![images, Part::deferred(PART)]) };

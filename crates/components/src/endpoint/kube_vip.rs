@@ -82,6 +82,7 @@ fn process(
 ) -> Result<(KubeVip, Option<String>), Error> {
     let (spec, own) = (cluster.spec, &api.kube_vip);
     let mut process = KubeVip::new(KEY, version(cluster, api), own.image.as_deref())?;
+    process.image = cluster.image(&process.image);
     if spec.kube_vip_shares_sessions() {
         crate::balancer::announce_services(&mut process, &spec.load_balancer);
         process.set_all(&spec.load_balancer.kube_vip.env);

@@ -25,6 +25,7 @@ pub(crate) fn configuration(cluster: &Cluster<'_>) -> Value {
     if cluster.quirks().any(|quirks| quirks.fixed_conntrack) {
         config["conntrack"]["maxPerCore"] = 0.into();
     }
+    crate::settings::add_gates(cluster, &mut config);
     merge(&mut config, &spec.network.kube_proxy.config.clone().into());
     config
 }

@@ -25,7 +25,7 @@ runtime_type = "io.containerd.runc.v2"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
 SystemdCgroup = true
 {plugins}"#,
-        pause = versions.pause,
+        pause = cluster.image(&versions.pause),
         // Debian's build of containerd 1 looks elsewhere. In 2 this is the default, and the key is deprecated.
         plugins = match versions.containerd.major {
             1 => "\n[plugins.\"io.containerd.grpc.v1.cri\".cni]\nbin_dir = \"/opt/cni/bin\"\n",

@@ -89,7 +89,8 @@ pub(super) fn idle_settings(spec: &Spec, report: &mut Report) {
 
 /// MetalLB's tolerations are ones that Kubernetes accepts.
 pub(super) fn tolerations(spec: &Spec, report: &mut Report) {
-    for (key, toleration) in report.items("loadBalancer.metallb.tolerations", &spec.load_balancer.metallb.tolerations) {
+    let of_metallb = report.items("loadBalancer.metallb.tolerations", &spec.load_balancer.metallb.tolerations);
+    for (key, toleration) in [of_metallb, report.items("dns.tolerations", &spec.dns.tolerations)].concat() {
         match toleration.operator {
             _ if !report.is_clean(&key) => {}
             TolerationOperator::Equal if toleration.key.is_none() => {

@@ -2,7 +2,8 @@
 
 use super::refuse_repeats;
 use crate::report::Report;
-use crate::{Arguments, Kubelet, Spec};
+use crate::shape::{closest, quoted};
+use crate::{Arguments, Distribution, Kubelet, Spec};
 
 /// Names that another setting decides, each with that setting. With none, Kubewright depends on its own value.
 type Reserved = [(&'static str, &'static str)];
@@ -67,7 +68,7 @@ const KUBELET_CONFIG: &Reserved = &[
 ];
 
 /// Where the cluster keeps its own files, and what is no place for one.
-const TAKEN: [&str; 17] = [
+const TAKEN: [&str; 18] = [
     "/dev",
     "/etc/kubernetes/admin.conf",
     "/etc/kubernetes/controller-manager.conf",
@@ -78,6 +79,7 @@ const TAKEN: [&str; 17] = [
     "/etc/kubernetes/scheduler.conf",
     "/etc/kubernetes/super-admin.conf",
     "/etc/rancher/k3s/config.yaml",
+    "/etc/kubewright",
     "/proc",
     "/sys",
     "/var/lib/etcd",
@@ -85,6 +87,17 @@ const TAKEN: [&str; 17] = [
     "/var/lib/kubewright",
     "/var/lib/rancher/k3s/server/db",
     "/var/lib/rancher/k3s/server/tls",
+];
+
+/// What kubeadm mounts by itself. A pod with two mounts at one path never starts.
+const MOUNTED: [&str; 7] = [
+    "/etc/ca-certificates",
+    "/etc/kubernetes/pki",
+    "/etc/pki/ca-trust",
+    "/etc/pki/tls/certs",
+    "/etc/ssl/certs",
+    "/usr/local/share/ca-certificates",
+    "/usr/share/ca-certificates",
 ];
 
 /// No argument contradicts another setting, or hides it.
@@ -103,6 +116,12 @@ pub(super) fn arguments(spec: &Spec, report: &mut Report) {
         let key = format!("controlPlane.apiServer.args.{name}");
         report.refuse(&key, format!("cannot be used with `{rival}`"), "keep one of the two");
     }
+    let is_refused = |(name, value): (&str, &str)| name == "anonymous-auth" && value.eq_ignore_ascii_case("false");
+    if spec.kubernetes.distribution == Distribution::Kubeadm && plane.api_server.args.pairs().any(is_refused) {
+        let message = "would make the API servers fail their health checks, and be restarted for ever";
+        let remedy = "use an `authentication-config` that keeps `/healthz`, `/livez` and `/readyz` open to anyone";
+        report.refuse("controlPlane.apiServer.args.anonymous-auth", message, remedy);
+    }
     kubelet(spec, report, "kubelet", &spec.kubelet);
     for (key, host) in report.items("hosts", &spec.hosts) {
         kubelet(spec, report, &format!("{key}.kubelet"), &host.kubelet);
@@ -112,6 +131,13 @@ pub(super) fn arguments(spec: &Spec, report: &mut Report) {
 fn kubelet(spec: &Spec, report: &mut Report, block: &str, kubelet: &Kubelet) {
     check_arguments(spec, report, &format!("{block}.args"), &kubelet.args, KUBELET_ARGUMENTS);
     refuse_reserved(report, &format!("{block}.config"), KUBELET_CONFIG, |name| kubelet.config.contains_key(name));
+    // The kubelet itself would pass over a misspelt key.
+    let known: Vec<_> = include_str!("kubelet-keys.txt").split_whitespace().collect();
+    for name in kubelet.config.keys().filter(|name| !known.contains(&name.as_str())) {
+        let remedy = closest(name, &known).map_or("remove it".into(), |meant| format!("did you mean `{meant}`?"));
+        let message = format!("{} is not a key of the KubeletConfiguration", quoted(name));
+        report.refuse(&format!("{block}.config"), message, remedy);
+    }
 }
 
 fn check_arguments(spec: &Spec, report: &mut Report, block: &str, arguments: &Arguments, reserved: &Reserved) {
@@ -157,6 +183,8 @@ pub(super) fn files(spec: &Spec, report: &mut Report) {
             let key = format!("{key}.path");
             if component.files.iter().any(|file| file.path == volume.path) {
                 report.refuse(&key, "is one of `files`, which the program sees anyway", "remove this volume");
+            } else if name != "scheduler" && MOUNTED.contains(&volume.path.as_str()) {
+                report.refuse(&key, "is a folder that the program sees anyway", "remove this volume");
             }
             volumes.push((key, &volume.path));
         }

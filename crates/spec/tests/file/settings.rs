@@ -19,6 +19,8 @@ fn an_argument_may_have_dashes_and_several_values() {
 #[test]
 fn an_argument_leaves_other_settings_alone() {
     refused("controlPlane: {etcd: {args: {data-dir: /x}}}", &["etcd.args.data-dir: cannot be set here"]);
+    refused("kubelet: {config: {maxpods: 5}}", &["did you mean `maxPods`?"]);
+    refused("controlPlane: {apiServer: {args: {anonymous-auth: false}}}", &["fail their health checks"]);
     refused("kubelet: {config: {clusterDomain: a}}", &["use `dns.domain`"]);
     refused(
         "hosts: [{address: a, role: control-plane, kubelet: {args: {node-ip: 10.0.0.1}}}]",

@@ -3,11 +3,12 @@
 use ipnet::IpNet;
 use kubewright_artifacts::{ImageRef, catalog};
 use kubewright_resources::yaml;
-use kubewright_spec::{ApiProvider, Cni, KubeProxyMode};
+use kubewright_spec::KubeProxyMode;
 use serde_json::{Value, json};
 
-use super::kubelet;
+use super::{kubelet, servers};
 use crate::host::NOTICE;
+use crate::manifest::merge;
 use crate::network::kube_proxy;
 use crate::{API_PORT, Cluster, Node, runtime};
 
@@ -44,13 +45,13 @@ pub(super) fn shared(cluster: &Cluster<'_>) -> Value {
         "controlPlaneEndpoint": cluster.settled.endpoint(),
         "networking": {"podSubnet": joined(&network.pods), "serviceSubnet": joined(&network.services)},
     });
-    // HAProxy listens on the same port at the shared address, and the kernel prefers the exact match.
-    // kube-vip gets the same, so that moving between the two restarts no API server.
-    if cluster.spec.api.as_ref().is_some_and(|api| api.provider != ApiProvider::External) {
-        config["apiServer"]["extraArgs"] = arguments([("permit-port-sharing", "true")]);
+    merge(&mut config, &servers::sections(cluster.spec).into());
+    let plane = &cluster.spec.control_plane;
+    if !plane.sans.is_empty() {
+        config["apiServer"]["certSANs"] = json!(plane.sans);
     }
-    if network.cni == Cni::Bridge {
-        config["controllerManager"]["extraArgs"] = arguments([("allocate-node-cidrs", "false")]);
+    if let Some(domain) = &cluster.settled.domain {
+        config["networking"]["dnsDomain"] = json!(domain);
     }
     if cluster.spec.kube_proxy_mode() == KubeProxyMode::None {
         config["proxy"]["disabled"] = true.into();
@@ -61,6 +62,14 @@ pub(super) fn shared(cluster: &Cluster<'_>) -> Value {
     }
     if own.is_none_or(|own| own.coredns != versions.coredns) {
         config["dns"] = tagged(&versions.coredns);
+    }
+    if !plane.etcd.args.0.is_empty() {
+        config["etcd"]["local"]["extraArgs"] = arguments(plane.etcd.args.pairs());
+    }
+    if let Some(repository) = cluster.spec.image_repository("registry.k8s.io") {
+        config["imageRepository"] = repository.into();
+        // kubeadm itself would drop a part of the path, which a plain copy of the registry has.
+        config["dns"]["imageRepository"] = format!("{repository}/coredns").into();
     }
     config
 }

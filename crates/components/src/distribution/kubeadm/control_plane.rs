@@ -3,8 +3,9 @@
 use kubewright_resources::host::{Generated, Part, Process, Resource};
 use kubewright_resources::{Call, fingerprint, yaml};
 
-use super::{MANIFESTS, PKI, config, phase};
-use crate::{API_PORT, Cluster, EtcdStart, Node, socket, stage};
+use super::{MANIFESTS, PKI, config, phase, servers};
+use crate::host::paths;
+use crate::{API_PORT, Cluster, Error, EtcdStart, Node, settings, socket, stage};
 
 pub(super) const CERTIFICATES: &str = "certificates";
 pub(super) const ETCD: &str = "etcd";
@@ -24,11 +25,20 @@ pub(super) fn certificates(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
     let once = |path, by: &Call| Resource::Generated(Generated { path, by: by.clone(), from: None });
     let (certificates, kubeconfigs) =
         (phase("certificates", LEAVES.map(Into::into)), phase("kubeconfigs", KUBECONFIGS.map(Into::into)));
-    let mut resources = vec![Resource::private_file(config::PATH, config::file(cluster, node))];
+    let mut resources = vec![Resource::private_file(config::PATH, config::file(cluster, node)), names(cluster)];
     let files = LEAVES.iter().flat_map(|leaf| ["crt", "key"].map(|ending| format!("{PKI}/{leaf}.{ending}")));
     resources.extend(files.map(|path| once(path, &certificates)));
     resources.extend(KUBECONFIGS.map(|name| once(format!("/etc/kubernetes/{name}.conf"), &kubeconfigs)));
     Part::new(CERTIFICATES, resources)
+}
+
+/// A note of `controlPlane.sans`, whose writing remakes the API server's certificate. The server takes up a new one
+/// without a restart.
+fn names(cluster: &Cluster<'_>) -> Resource {
+    let (path, sans) = (format!("{PKI}/apiserver.names"), cluster.spec.control_plane.sans.join(" "));
+    let from = Some(fingerprint([&sans]));
+    let by = phase("server_names", [path.clone(), sans, yaml(&config::shared(cluster))]);
+    Resource::Generated(Generated { path, by, from })
 }
 
 /// A kubeconfig for the host's own API server, in the name of a `user` who has only the rights bound to that name.
@@ -43,33 +53,43 @@ pub(super) fn etcd(cluster: &Cluster<'_>, etcd: &EtcdStart) -> Part {
 
     // The member list stays out of the stored configuration, where it would mislead later joins.
     let mut own = config::shared(cluster);
-    own["etcd"]["local"] = config::tagged(&cluster.versions.etcd);
-    let from = fingerprint([own["etcd"].to_string(), etcd.members.join(",")]);
-    let (members, state) = (etcd.members.join(","), if etcd.founder && !etcd.has_data { "new" } else { "existing" });
-    own["etcd"]["local"]["extraArgs"] =
-        config::arguments([("initial-cluster", &*members), ("initial-cluster-state", state)]);
-    resources.extend(pod("etcd", phase("etcd", [yaml(&own)]), from));
+    own["etcd"]["local"]["imageTag"] = cluster.versions.etcd.tag().into();
+    let from = made_from(cluster, [own["etcd"].to_string(), etcd.members.join(",")]);
+    let mut arguments = cluster.spec.control_plane.etcd.args.clone();
+    arguments.set("initial-cluster", etcd.members.join(","));
+    arguments.set("initial-cluster-state", if etcd.founder && !etcd.has_data { "new" } else { "existing" });
+    own["etcd"]["local"]["extraArgs"] = config::arguments(arguments.pairs());
+    resources.extend(pod("etcd", phase("etcd", [yaml(&own)]), from, Vec::new()));
     Part::new(ETCD, resources)
 }
 
-pub(super) fn api_server(cluster: &Cluster<'_>) -> Part {
-    Part::new(stage::CONTROL_PLANE, server(cluster, "apiserver", "apiServer"))
+pub(super) fn api_server(cluster: &Cluster<'_>) -> Result<Part, Error> {
+    let files = settings::api_server_files(cluster)?;
+    Ok(Part::new(stage::CONTROL_PLANE, server(cluster, "apiserver", "apiServer", files)))
 }
 
-pub(super) fn controllers(cluster: &Cluster<'_>) -> Part {
-    let manager = server(cluster, "controller-manager", "controllerManager");
-    Part::new("controllers", manager.into_iter().chain(server(cluster, "scheduler", "scheduler")))
+pub(super) fn controllers(cluster: &Cluster<'_>) -> Result<Part, Error> {
+    let plane = &cluster.spec.control_plane;
+    let files = settings::files(cluster, &plane.controller_manager)?;
+    let mut resources = server(cluster, "controller-manager", "controllerManager", files);
+    resources.extend(server(cluster, "scheduler", "scheduler", settings::files(cluster, &plane.scheduler)?));
+    Ok(Part::new("controllers", resources))
 }
 
-/// The pod that kubeadm's phase `name` makes from a `section` of its configuration.
-fn server(cluster: &Cluster<'_>, name: &str, section: &str) -> [Resource; 2] {
-    let shared = config::shared(cluster);
-    let from = fingerprint([section, "kubernetesVersion"].map(|key| shared[key].to_string()));
-    pod(&format!("kube-{name}"), phase("control_plane", [name.into()]), from)
+/// The pod that kubeadm's phase `name` makes from a `section` of its configuration, and the `files` that it reads.
+fn server(cluster: &Cluster<'_>, name: &str, section: &str, files: Vec<Resource>) -> Vec<Resource> {
+    let section = servers::sections(cluster.spec).remove(section).unwrap_or_default();
+    let from = made_from(cluster, [section.to_string(), config::shared(cluster)["kubernetesVersion"].to_string()]);
+    pod(&format!("kube-{name}"), phase("control_plane", [name.into()]), from, files)
 }
 
-fn pod(name: &str, by: Call, from: String) -> [Resource; 2] {
-    let path = format!("{MANIFESTS}/{name}.yaml");
-    let process = Process::new(name, [&path]);
-    [Resource::Generated(Generated { path, by, from: Some(from) }), Resource::StaticPod(process)]
+/// The fingerprint of a manifest's `settings` and of where its image comes from.
+pub(super) fn made_from(cluster: &Cluster<'_>, settings: impl IntoIterator<Item = String>) -> String {
+    fingerprint(settings.into_iter().chain(cluster.spec.image_repository("registry.k8s.io").map(Into::into)))
+}
+
+fn pod(name: &str, by: Call, from: String, mut resources: Vec<Resource>) -> Vec<Resource> {
+    resources.push(Resource::Generated(Generated { path: format!("{MANIFESTS}/{name}.yaml"), by, from: Some(from) }));
+    resources.push(Resource::StaticPod(Process::new(name, paths(&resources))));
+    resources
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{MANIFESTS, PKI};
 use crate::host::{NOTICE, paths};
-use crate::{API_PORT, Cluster, Node, Quirks, runtime, socket, stage};
+use crate::{API_PORT, Cluster, Node, Quirks, runtime, settings, socket, stage};
 
 /// The link to the kubelet's client certificate and key, which it renews by itself.
 pub const KUBELET_CERTIFICATE: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
@@ -38,6 +38,7 @@ pub(super) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
     if node.quirks.resolved {
         configuration["resolvConf"] = "/run/systemd/resolve/resolv.conf".into();
     }
+    settings::configure_kubelet(cluster, Some(node), &mut configuration);
     let addresses: Vec<_> = node.peer.addresses.iter().map(ToString::to_string).collect();
     let flags = format!("--hostname-override={} --node-ip={}", node.peer.name, addresses.join(","));
 
@@ -45,7 +46,7 @@ pub(super) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
         Resource::file("/var/lib/kubelet/config.yaml", NOTICE.to_owned() + &yaml(&configuration)),
         Resource::file("/var/lib/kubelet/kubeadm-flags.env", format!("KUBELET_KUBEADM_ARGS=\"{flags}\"\n")),
         Resource::private_file("/etc/kubernetes/kubelet.conf", yaml(&kubeconfig(cluster, node))),
-        Resource::file("/etc/systemd/system/kubelet.service", [NOTICE, include_str!("kubelet.service")].concat()),
+        Resource::file("/etc/systemd/system/kubelet.service", unit_file(cluster, node)),
     ];
     let inputs = paths(&resources).into_iter().chain(["/usr/local/bin/kubelet".into()]);
     let unit = Process { health_port: Some(KUBELET_HEALTH_PORT), ..Process::new("kubelet", inputs) };
@@ -67,7 +68,20 @@ pub(super) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
 
 /// The configuration that is stored in the cluster, for nodes that kubeadm joins or upgrades.
 pub(super) fn shared_configuration(cluster: &Cluster<'_>) -> Value {
-    configuration(cluster, &cluster.quirks().collect::<Vec<_>>())
+    let mut configuration = configuration(cluster, &cluster.quirks().collect::<Vec<_>>());
+    settings::configure_kubelet(cluster, None, &mut configuration);
+    configuration
+}
+
+/// The user's arguments come last, so that they count, and are quoted so that systemd passes each on as it is.
+fn unit_file(cluster: &Cluster<'_>, node: &Node<'_>) -> String {
+    const LAST: &str = "$KUBELET_EXTRA_ARGS";
+    let quoted = |(name, value): (&str, &str)| {
+        let value = value.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%").replace('$', "$$");
+        format!(" \"--{name}={value}\"")
+    };
+    let arguments: String = cluster.spec.kubelet_arguments(node.host).pairs().map(quoted).collect();
+    NOTICE.to_owned() + &include_str!("kubelet.service").replace(LAST, &format!("{LAST}{arguments}"))
 }
 
 /// kubeadm's defaults, made to suit `hosts`.
@@ -83,7 +97,7 @@ fn configuration(cluster: &Cluster<'_>, hosts: &[&Quirks]) -> Value {
         "authorization": {"mode": "Webhook"},
         "cgroupDriver": "systemd",
         "clusterDNS": dns_address(cluster).as_slice(),
-        "clusterDomain": "cluster.local",
+        "clusterDomain": cluster.spec.dns.domain(),
         "healthzBindAddress": "127.0.0.1",
         "healthzPort": KUBELET_HEALTH_PORT,
         "rotateCertificates": true,

@@ -8,10 +8,11 @@ mod config;
 mod control_plane;
 mod kubelet;
 mod node;
+mod servers;
 
 use std::collections::BTreeSet;
 
-use kubewright_artifacts::{Product, catalog};
+use kubewright_artifacts::{ImageRef, Product, catalog};
 use kubewright_resources::Call;
 use kubewright_resources::host::{Part, Resource};
 
@@ -19,7 +20,7 @@ pub(crate) use control_plane::kubeconfig_for;
 pub use kubelet::{KUBELET_CERTIFICATE, KUBELET_HEALTH_PORT};
 pub use node::{ADDRESS_ANNOTATION, CONTROL_PLANE_LABEL, QUIRKS_ANNOTATION, node_fields};
 
-use crate::host::{binaries, images};
+use crate::host::{self, binaries};
 use crate::{Cluster, ETCD_STARTED, Error, Node, stage};
 
 /// The folder of the certificate authorities.
@@ -41,29 +42,30 @@ pub(crate) fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<P
     programs.extend(Resource::trees(["/etc/kubernetes", PKI]));
     let mut parts = vec![Part::new(PROGRAMS, programs)];
 
+    let images = |name, list: Vec<ImageRef>| host::images(name, node, list.iter().map(|image| cluster.image(image)));
     let own = catalog::kubeadm_images(&versions.kubernetes).map_err(|error| Error(error.to_string()))?;
     let mut everywhere = BTreeSet::from([own.proxy, versions.coredns.clone(), versions.probe.clone()]);
     everywhere.extend(cluster.bundled_images.iter().cloned());
     let kubelet = kubelet::part(cluster, node).after([PROGRAMS, stage::RUNTIME, stage::CREDENTIALS, stage::ADMITTED]);
     let Some(etcd) = &node.etcd else {
-        parts.push(images(stage::NODE_IMAGES, node, everywhere.into_iter().chain([versions.pause.clone()])));
+        parts.push(images(stage::NODE_IMAGES, everywhere.into_iter().chain([versions.pause.clone()]).collect()));
         parts.push(kubelet.after([stage::NODE_IMAGES]));
         return Ok(parts);
     };
 
     // etcd needs the least, and forms its quorum while the other images arrive. Pods that start at
     // the same instant on a new kubelet can also lose ten seconds to a race over their cgroups.
-    parts.push(images(ETCD_IMAGES, node, [versions.pause.clone(), versions.etcd.clone()]));
-    parts.push(images(API_SERVER_IMAGE, node, [own.api_server]).after([ETCD_IMAGES]));
+    parts.push(images(ETCD_IMAGES, vec![versions.pause.clone(), versions.etcd.clone()]));
+    parts.push(images(API_SERVER_IMAGE, vec![own.api_server]).after([ETCD_IMAGES]));
     let controllers = [own.controller_manager, own.scheduler];
-    parts.push(images(stage::CONTROL_PLANE_IMAGES, node, controllers).after([API_SERVER_IMAGE]));
-    parts.push(images(stage::NODE_IMAGES, node, everywhere).after([stage::CONTROL_PLANE_IMAGES]));
+    parts.push(images(stage::CONTROL_PLANE_IMAGES, controllers.into()).after([API_SERVER_IMAGE]));
+    parts.push(images(stage::NODE_IMAGES, Vec::from_iter(everywhere)).after([stage::CONTROL_PLANE_IMAGES]));
     parts.push(control_plane::certificates(cluster, node).after([PROGRAMS, stage::CREDENTIALS]));
     parts.push(kubelet.after([ETCD_IMAGES]));
     parts.push(control_plane::etcd(cluster, etcd).after([control_plane::CERTIFICATES, stage::KUBELET]));
-    parts.push(control_plane::api_server(cluster).after([control_plane::ETCD, API_SERVER_IMAGE]));
+    parts.push(control_plane::api_server(cluster)?.after([control_plane::ETCD, API_SERVER_IMAGE]));
     // These back off for up to half a minute if they start before the API does.
-    parts.push(control_plane::controllers(cluster).after([stage::CONTROL_PLANE_IMAGES, stage::SERVING]));
+    parts.push(control_plane::controllers(cluster)?.after([stage::CONTROL_PLANE_IMAGES, stage::SERVING]));
     let started = Resource::file(ETCD_STARTED, "This host's etcd member must not start without its data.\n");
     parts.push(Part::new("etcd membership", [started]).after([stage::SERVING]));
     Ok(parts)

@@ -24,6 +24,24 @@ certificates() {
   phase certs all
 }
 
+# server_names NOTE NAMES CLUSTER_CONFIGURATION: remakes the API server's certificate, if it has one. The new pair is
+# made elsewhere first, as a running server reads these files whenever they change.
+server_names() {
+  pki=/etc/kubernetes/pki
+  if [ -e $pki/apiserver.crt ]; then
+    fresh=$(mktemp -d /run/kubewright.XXXXXX)
+    ln -s $pki/ca.crt $pki/ca.key "$fresh"
+    quietly with_configuration "$3
+certificatesDir: $fresh" certs apiserver
+    put_file $pki/apiserver.key 600 "$(cat "$fresh/apiserver.key")
+"
+    put_file $pki/apiserver.crt 644 "$(cat "$fresh/apiserver.crt")
+"
+    rm -r "$fresh"
+  fi
+  put_file "$1" 644 "$2"
+}
+
 kubeconfigs() {
   for name; do [ -s "/etc/kubernetes/$name.conf" ] || phase kubeconfig "$name"; done
 }
@@ -65,7 +83,7 @@ admin() { kubectl --kubeconfig /etc/kubernetes/super-admin.conf --cache-dir=/dev
 # The phase itself would pass over a misspelt key.
 kube_proxy() {
   quietly kubeadm config validate --config $config || {
-    echo "hint: correct network.kubeProxy.config" >&2
+    echo "hint: correct network.kubeProxy.config or kubelet.config" >&2
     return 1
   }
   addon daemonset/kube-proxy phase addon kube-proxy
@@ -81,11 +99,23 @@ resources: [objects.yaml]
 patches:
   - target: {kind: Deployment}
     patch: '[{"op": "add", "path": "/spec/template/spec/containers/0/readinessProbe/periodSeconds", "value": 1}]'
+  - {target: {kind: Deployment}, path: placement.json}
 END
+  printf %s "$2" >"$folder/placement.json"
   objects=$(admin kustomize "$folder")
   rm -r "$folder"
   printf '%s\n' "$objects" | admin create --validate=false -f - ||
     printf '%s\n' "$objects" | admin get -o name -f -
 }
 
-coredns() { addon deployment/coredns create_coredns "$1"; }
+# Where the cluster file has never placed CoreDNS, its placement is left to others, such as an autoscaler.
+update_coredns() {
+  create_coredns "$1" "$3"
+  [ -n "$existed" ] || return 0
+  quietly admin set image deployment/coredns "coredns=$2"
+  placed=$(admin get deployment/coredns -o 'jsonpath={.metadata.labels.kubewright/placed}')
+  case $4$placed in *true*) quietly admin patch deployment/coredns --type json --patch "$3" ;; esac
+}
+
+# coredns CLUSTER_CONFIGURATION IMAGE PLACEMENT_PATCH IS_PLACED
+coredns() { addon deployment/coredns update_coredns "$@"; }

@@ -34,7 +34,10 @@ pub(super) fn installation(cluster: &Cluster<'_>, version: &Version) -> Result<V
     merge(&mut settings, &optional);
     // An upgrade thus makes a new generation, and the old operator's report does not pass for the new one's.
     let node = json!({"metadata": {"annotations": {"kubewright/version": version.to_string()}}});
-    let spec = json!({"calicoNetwork": settings, "calicoNodeDaemonSet": node});
+    let mut spec = json!({"calicoNetwork": settings, "calicoNodeDaemonSet": node});
+    if let Some(repository) = cluster.spec.image_repository("quay.io") {
+        spec["registry"] = format!("{repository}/").into();
+    }
     Ok(json!({"apiVersion": OPERATOR_API, "kind": "Installation", "metadata": {"name": "default"}, "spec": spec}))
 }
 

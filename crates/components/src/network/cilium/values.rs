@@ -30,8 +30,37 @@ pub(super) fn values(cluster: &Cluster<'_>, version: &Version) -> Value {
     if !cilium.devices.is_empty() {
         values["devices"] = json!(cilium.devices);
     }
-    for layer in [routing(spec), services(cluster), cilium.values.clone().into()] {
+    for layer in [routing(spec), services(cluster), names(spec), cilium.values.clone().into()] {
         overlay(&mut values, layer);
+    }
+    values
+}
+
+/// The cluster's own domain, and its own names for the chart's images.
+fn names(spec: &Spec) -> Value {
+    const IMAGES: [(&str, &str); 12] = [
+        ("certgen.image", "certgen"),
+        ("clustermesh.apiserver.image", "clustermesh-apiserver"),
+        ("encryption.ztunnel.image", "ztunnel"),
+        ("envoy.image", "cilium-envoy"),
+        ("hubble.relay.image", "hubble-relay"),
+        ("hubble.ui.backend.image", "hubble-ui-backend"),
+        ("hubble.ui.frontend.image", "hubble-ui"),
+        ("image", "cilium"),
+        ("nodeinit.image", "startup-script"),
+        ("operator.image", "operator"),
+        ("preflight.envoy.image", "cilium-envoy"),
+        ("preflight.image", "cilium"),
+    ];
+    let mut values = json!({});
+    if let Some(domain) = &spec.dns.domain {
+        values["hubble"]["peerService"]["clusterDomain"] = json!(domain);
+    }
+    if let Some(repository) = spec.image_repository("quay.io") {
+        for (block, name) in IMAGES {
+            let image = block.split('.').fold(&mut values, |values, key| &mut values[key]);
+            image["repository"] = format!("{repository}/cilium/{name}").into();
+        }
     }
     values
 }
