@@ -42,6 +42,30 @@ pub enum Command {
     /// Print an admin kubeconfig
     #[command(example = "kubewright kubeconfig")]
     Kubeconfig,
+    /// Show the nodes, etcd, the API, add-ons, certificates and the last backup; exits 1 if anything is wrong
+    #[command(example = "kubewright status")]
+    Status,
+    /// Write all that it takes to rebuild the cluster from nothing into a file that only you can read
+    #[command(example = "kubewright backup home.tar")]
+    Backup {
+        /// The file to write; `--yes` replaces one that exists
+        #[arg(value_name = "FILE")]
+        path: PathBuf,
+    },
+    /// Bring the cluster back from a backup, or from the hosts that are left
+    #[command(example = "kubewright restore home.tar")]
+    #[command(example = "kubewright restore --survivor")]
+    Restore(commands::recovery::Restore),
+    /// Look after the certificates
+    #[command(subcommand, example = "kubewright certs renew")]
+    Certs(commands::recovery::Certs),
+    /// Pack logs, configuration and network state from all hosts, with secrets removed
+    #[command(example = "kubewright support support.tar.gz")]
+    Support {
+        /// The file to write; `--yes` replaces one that exists
+        #[arg(value_name = "FILE")]
+        path: PathBuf,
+    },
     /// Destroy the cluster and its data, and leave the hosts as they were before
     #[command(example = "kubewright reset")]
     Reset,

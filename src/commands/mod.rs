@@ -7,8 +7,10 @@ pub mod kubeconfig;
 pub mod lab;
 pub mod manual;
 pub mod plan;
+pub mod recovery;
 pub mod render;
 pub mod reset;
+pub mod status;
 pub mod validate;
 pub mod verify;
 

@@ -15,21 +15,26 @@ impl Session<'_> {
     /// Makes the cluster match its file, and waits until it is ready. Each plan with changes is put
     /// to `confirm` first. Returns what was done, and the hosts that could not be reached.
     pub async fn apply(&self, confirm: impl AsyncFn(&Summary) -> bool) -> Result<Summary, Error> {
-        self.locked(Enough::Majority, async {
-            let mut changes = Vec::new();
-            for _ in 0..MOST_PLANS {
-                let summary = self.apply_once(&confirm).await.map_err(|error| match error {
-                    Error::Refused(problems) if !changes.is_empty() => Error::Failed(problems),
-                    error => error,
-                })?;
-                changes.extend_from_slice(&summary.changes);
-                if !summary.deferred {
-                    return Ok(Summary { changes, ..summary });
-                }
+        self.locked(Enough::Majority, self.converge(Vec::new(), &confirm)).await
+    }
+
+    /// Plans and carries out until nothing is left, under a lock that is held. `changes` have been made already.
+    pub(crate) async fn converge(
+        &self,
+        mut changes: Vec<kubewright_resources::Change>,
+        confirm: &impl AsyncFn(&Summary) -> bool,
+    ) -> Result<Summary, Error> {
+        for _ in 0..MOST_PLANS {
+            let summary = self.apply_once(confirm).await.map_err(|error| match error {
+                Error::Refused(problems) if !changes.is_empty() => Error::Failed(problems),
+                error => error,
+            })?;
+            changes.extend_from_slice(&summary.changes);
+            if !summary.deferred {
+                return Ok(Summary { changes, ..summary });
             }
-            Err(Error::Failed(vec![Problem::new("the API does not stay up").hint("run `kubewright apply` again")]))
-        })
-        .await
+        }
+        Err(Error::Failed(vec![Problem::new("the API does not stay up").hint("run `kubewright apply` again")]))
     }
 
     async fn apply_once(&self, confirm: &impl AsyncFn(&Summary) -> bool) -> Result<Summary, Error> {
@@ -70,9 +75,9 @@ impl Session<'_> {
             entry,
             absent_nodes,
         };
-        match run.execute(&graph).await {
-            problems if problems.is_empty() => Ok(summary),
-            problems => Err(Error::Failed([summary.unreachable, problems].concat())),
+        match self.renewing_around(&survey, async { Error::fail(run.execute(&graph).await) }).await {
+            Ok(()) => Ok(summary),
+            Err(error) => Err(Error::Failed([&summary.unreachable, error.problems()].concat())),
         }
     }
 

@@ -97,6 +97,12 @@ impl Etcd {
         if answer["health"] == "true" { Ok(()) } else { Err(answer["reason"].to_string()) }
     }
 
+    /// Whether the member that is asked is the leader.
+    pub(crate) async fn leads(&self) -> Result<bool, String> {
+        let answer = self.ask(self.address, "/v3/maintenance/status", Some(json!({}))).await?;
+        Ok(answer["leader"] == answer["header"]["member_id"])
+    }
+
     /// Every member, with its health.
     pub(crate) async fn roll_call(&self) -> Result<Vec<(Member, Result<(), String>)>, String> {
         let check = async |member: Member| match member.address() {

@@ -82,6 +82,7 @@ impl<'a> Session<'a> {
         let (survey, server) = self.survey(changing).await?;
         self.progress.phase("plan");
         self.check_limit(&survey)?;
+        Error::refuse(survey.restore_objections())?;
         let mut resolved = self.resolve(&survey).await?;
         let parts = match self.complete(&mut resolved.cluster).await {
             // The add-ons' versions are unknown now, and a missing manifest must not keep the API from being repaired.
@@ -112,6 +113,7 @@ impl<'a> Session<'a> {
             unreachable: survey.unreachable_problems(),
             deferred: resolved.phase == Phase::Silent || resolved.postpones,
         };
+        self.plan_renewals(&survey, &mut summary);
         let stray = |name| format!("node {name} is not in the cluster file; it is left running");
         summary.warnings.extend(resolved.strays.iter().map(stray));
         summary.warnings.extend(nodes.iter().filter_map(|(_, node, facts)| decide::firewall_warning(node, facts)));

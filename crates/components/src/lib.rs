@@ -13,6 +13,7 @@ mod kube_vip;
 pub mod manifest;
 mod member;
 mod network;
+pub mod recovery;
 mod runtime;
 mod settings;
 pub mod stage;
@@ -53,6 +54,7 @@ pub fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, E
     parts.extend(endpoint::host_parts(cluster, node)?);
     parts.extend(balancer::host_part(cluster));
     parts.extend(helm::host_part(cluster, node));
+    parts.extend(recovery::host_part(cluster, node));
 
     // What was on the host before must be recorded before any part has touched it.
     let mut first = member::part(cluster, node);

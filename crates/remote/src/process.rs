@@ -67,6 +67,11 @@ impl Process {
         }
     }
 
+    /// The rest of the output, as it comes.
+    pub fn output(&mut self) -> impl AsyncRead + Unpin {
+        &mut self.output
+    }
+
     /// Streams `payload` to the script, waits for its end and returns its output.
     pub(crate) async fn finish(self, payload: impl AsyncRead + Unpin) -> Result<String, Error> {
         let Self { mut input, is_roomy, mut output, mut errors, exit } = self;

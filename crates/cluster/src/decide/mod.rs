@@ -12,6 +12,7 @@ mod subnets;
 
 pub(crate) use graph::{Action, HostPlan, graph};
 pub(crate) use membership::{Phase, quorum_survives};
+pub(crate) use node::identify;
 pub(crate) use pools::off_segment;
 pub(crate) use preflight::{firewall_warning, preflight};
 pub(crate) use resolve::{Resolved, resolve};

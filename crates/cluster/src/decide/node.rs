@@ -10,7 +10,7 @@ use crate::Problem;
 use crate::observe::{Facts, Seen};
 
 /// The node on a host, without its place in the cluster.
-pub(super) fn identify<'a>(spec: &Spec, seen: &Seen<'a>) -> Result<Node<'a>, Problem> {
+pub(crate) fn identify<'a>(spec: &Spec, seen: &Seen<'a>) -> Result<Node<'a>, Problem> {
     let Seen { host, facts } = seen;
     if !facts.missing.is_empty() {
         let message = format!("lacks {}", facts.missing.join(", "));

@@ -12,6 +12,7 @@ use kubewright_resources::host::State;
 use super::{Network, distribution};
 use crate::Problem;
 use crate::pki::Authority;
+use crate::recovery::Upkeep;
 
 const CAP_SYS_RESOURCE: u64 = 1 << 24;
 
@@ -50,6 +51,7 @@ pub(crate) struct Facts {
     /// The datastore that it has run with.
     pub(crate) datastore: Option<kubewright_spec::Datastore>,
     pub(crate) k3s_version: Option<semver::Version>,
+    pub(crate) upkeep: Upkeep,
     pub(crate) state: State,
 }
 
@@ -73,7 +75,7 @@ impl Facts {
         let script = Script::new(include_str!("facts.sh"));
         let script = if changing { script.then("await_earlier_runs") } else { script };
         let before = now();
-        let output = remote.run(&State::ask(distribution::ask(script.then("facts")))).await;
+        let output = remote.run(&State::ask(Upkeep::ask(distribution::ask(script.then("facts"))))).await;
         let output = output.map_err(|error| Problem::new(format!("cannot look at the host: {error}")))?;
         Self::parse(&Sections::parse(&output), before, now())
     }
@@ -144,6 +146,7 @@ impl Facts {
             has_kubelet_certificate: distribution::has_node_credential(sections),
             datastore: distribution::datastore(sections),
             k3s_version: distribution::k3s_version(sections),
+            upkeep: Upkeep::parse(sections)?,
             state: State::parse(sections).map_err(Problem::new)?,
         })
     }

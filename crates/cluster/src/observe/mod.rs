@@ -165,11 +165,15 @@ impl<'a> Session<'a> {
         Ok((survey, Some(server)))
     }
 
+    /// The API server and the etcd member of a host that has the cluster's data.
+    pub(crate) fn server_on(&self, survey: &Survey<'_>, seen: &Seen<'_>) -> Option<Server> {
+        let address = *seen.facts.standing.member.as_ref()?.node.addresses.first()?;
+        Server::new(self.remote(seen.host).ok()?, address, survey.authority()?, seen.facts.datastore?).ok()
+    }
+
     async fn first_ready(&self, survey: &Survey<'a>) -> Option<(&'a Host, Server)> {
-        let servers = survey.seen.iter().filter(|seen| seen.facts.standing.has_etcd_data).filter_map(|seen| {
-            let address = *seen.facts.standing.member.as_ref()?.node.addresses.first()?;
-            let server =
-                Server::new(self.remote(seen.host).ok()?, address, survey.authority()?, seen.facts.datastore?).ok()?;
+        let servers = survey.seen.iter().filter_map(|seen| {
+            let server = self.server_on(survey, seen)?;
             Some(async move { tunnel::ready(&server.api.kube()).await.ok().map(|()| (seen.host, server)) })
         });
         servers.collect::<FuturesUnordered<_>>().filter_map(std::future::ready).next().await

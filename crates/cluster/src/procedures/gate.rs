@@ -39,7 +39,7 @@ impl Run<'_> {
 }
 
 /// Waits until quorum can spare the member that `etcd` asks. Returns whether that member is healthy.
-async fn pass(etcd: &Etcd) -> Result<bool, Problem> {
+pub(crate) async fn pass(etcd: &Etcd) -> Result<bool, Problem> {
     let mut has_quorum = false;
     let can_spare = async || {
         let members = match etcd.roll_call().await {

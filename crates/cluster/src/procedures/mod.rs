@@ -13,6 +13,7 @@ use kubewright_resources::api::Site;
 use kubewright_resources::host::changing;
 use tokio::sync::watch;
 
+pub(crate) use gate::pass;
 pub(crate) use waits::readiness;
 
 use crate::decide::Action;

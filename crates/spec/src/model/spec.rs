@@ -57,6 +57,8 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "super::is_default")]
     #[schemars(extend("propertyNames" = {"format": "registry"}))]
     pub registries: Registries,
+    /// Backups on a schedule, kept on the control-plane hosts. Leave the block out for none.
+    pub backups: Option<crate::Backups>,
     /// The cluster's DNS.
     #[serde(default)]
     pub dns: Dns,
