@@ -8,7 +8,10 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use crate::commands;
 use crate::manual::Example;
 
-const EXIT_STATUS: &str = "Exit status: 0 done; 1 failed; 2 bad input or refused, with nothing changed; 3 drift.";
+const EXIT_STATUS: &str = "Start with `kubewright init`, then `plan`, `apply` and `verify`.
+
+Exit status: 0 done; 1 failed; 2 bad input or refused, with nothing changed;
+3 drift; 130 interrupted. NO_COLOR turns colour off.";
 
 /// Turns machines that answer SSH into a highly available Kubernetes cluster, and keeps it that way.
 #[derive(Parser)]
@@ -22,6 +25,10 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a first cluster file; given hosts, look at them and propose values
+    #[command(example = "kubewright init")]
+    #[command(example = "kubewright init --user ops 192.168.1.11 192.168.1.12 192.168.1.13")]
+    Init(commands::init::Arguments),
     /// Check the cluster file; opens no connection
     #[command(example = "kubewright validate -f home.yaml")]
     Validate,
@@ -39,9 +46,9 @@ pub enum Command {
     /// Prove that the cluster works, with real traffic
     #[command(example = "kubewright verify")]
     Verify,
-    /// Print an admin kubeconfig
-    #[command(example = "kubewright kubeconfig")]
-    Kubeconfig,
+    /// Print an admin kubeconfig, or add it to yours
+    #[command(example = "kubewright kubeconfig --merge")]
+    Kubeconfig(commands::kubeconfig::Arguments),
     /// Show the nodes, etcd, the API, add-ons, certificates and the last backup; exits 1 if anything is wrong
     #[command(example = "kubewright status")]
     Status,
@@ -109,6 +116,9 @@ pub struct Common {
     /// Do not ask before changing anything
     #[arg(short, long, global = true)]
     pub yes: bool,
+    /// Show each step as it starts, and every host and diff of a plan
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
     /// Change only this host, by its address or node name; may be repeated
     #[arg(long, global = true, value_name = "HOST", value_delimiter = ',')]
     pub limit: Vec<String>,

@@ -11,7 +11,10 @@ pub async fn run(common: &Common, output: &Output) -> Result<ExitCode, Failure> 
     common.require_consent()?;
     let session = common.connect(&spec, output).await?;
     let confirm = async |summary: &_| {
-        output.preview(summary, &describe(summary, if common.yes { Detail::Lines } else { Detail::Diffs }));
+        output.preview(
+            summary,
+            &describe(summary, common.detail(if common.yes { Detail::Lines } else { Detail::Diffs })),
+        );
         common.yes
             || output.ask("Apply these changes? [y/N] ", |answer| ["y", "yes"].contains(&&*answer.to_lowercase())).await
     };

@@ -2,6 +2,7 @@
 
 pub mod apply;
 pub mod bundle;
+pub mod init;
 pub mod kubeconfig;
 #[cfg(target_os = "linux")]
 pub mod lab;
@@ -22,7 +23,7 @@ use kubewright_cluster::{Error, Options, Problem, Session};
 use kubewright_spec::Spec;
 
 use crate::arguments::Common;
-use crate::ui::{Failure, Output};
+use crate::ui::{Detail, Failure, Output};
 
 fn from_environment(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(Into::into)
@@ -46,6 +47,11 @@ impl Common {
         let sources = Sources { cache: default_cache(), bundle, search: from_environment("KUBEWRIGHT_ARTIFACTS") };
         let options = Options { limit: self.limit.clone(), parallel: self.parallel, sources };
         Ok(Session::open(spec, options, output.progress()).await?)
+    }
+
+    /// How much of a plan to show, where `usual` is shown without `-v`.
+    fn detail(&self, usual: Detail) -> Detail {
+        if self.verbose { Detail::Everything } else { usual }
     }
 
     /// Refuses a changing command that could not ask.

@@ -18,7 +18,7 @@ pub async fn run(common: &Common, own: &Arguments, output: &Output) -> Result<Ex
     let spec = common.spec()?;
     let summary = common.connect(&spec, output).await?.plan().await?;
     output.warn(&summary.warnings);
-    output.result(&summary, &describe(&summary, Detail::Diffs));
+    output.result(&summary, &describe(&summary, common.detail(Detail::Diffs)));
     output.problems(&summary.unreachable);
     Ok(match (own.check && !summary.changes.is_empty(), summary.deferred || !summary.unreachable.is_empty()) {
         (true, _) => DRIFT.into(),

@@ -5,29 +5,19 @@ use std::process::ExitCode;
 use console::style;
 use kubewright_cluster::Check;
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::Common;
-use crate::ui::{Failure, Output};
+use crate::interruption::Interruption;
+use crate::ui::{Failure, Output, fitted};
 
-pub async fn run(common: &Common, output: &Output) -> Result<ExitCode, Failure> {
+pub async fn run(common: &Common, output: &Output, interruption: &Interruption) -> Result<ExitCode, Failure> {
     let spec = common.spec()?;
     common.refuse_limit()?;
-    let checks = common.connect(&spec, output).await?.verify(interrupted()).await?;
+    let session = common.connect(&spec, output).await?;
+    let checks = session.verify(interruption.handle()).await?;
     let passed = checks.iter().all(|check| check.passed);
-    output.result(&json!({"passed": passed, "checks": checks}), &checks.iter().map(line).collect::<String>());
+    output.result(&json!({"passed": passed, "checks": checks}), &fitted(&checks.iter().map(line).collect::<String>()));
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-async fn interrupted() {
-    let (Ok(mut interrupt), Ok(mut terminate)) = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
-    else {
-        return std::future::pending().await;
-    };
-    tokio::select! {
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
-    }
 }
 
 fn line(check: &Check) -> String {

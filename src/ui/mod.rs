@@ -1,7 +1,9 @@
 //! What people and programs see. Results go to standard output, and everything else to standard error.
 
+mod fold;
 mod plan;
 mod progress;
+mod screen;
 mod timings;
 mod transfers;
 
@@ -9,7 +11,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use console::style;
+use console::{Term, style};
 use kubewright_cluster::{Problem, Progress, Summary};
 use serde::Serialize;
 use serde_json::json;
@@ -28,6 +30,8 @@ pub enum Failure {
     Cluster(kubewright_cluster::Error),
     /// Something on this machine went wrong.
     Local(anyhow::Error),
+    /// The user, or a supervisor, has stopped it.
+    Interrupted,
 }
 
 impl From<kubewright_spec::Invalid> for Failure {
@@ -58,6 +62,21 @@ fn tell(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
+/// Like `tell`, for sentences, which are broken to fit a terminal.
+fn say(text: &str) {
+    tell(&screen::fit(text, screen::width(&Term::stderr())));
+}
+
+/// Sentences for standard output, broken to fit a terminal.
+pub fn fitted(text: &str) -> String {
+    screen::fit(text, screen::width(&Term::stdout()))
+}
+
+/// The program, with help that fits the terminal, or else 80 columns.
+pub fn with_fitted_help(program: clap::Command) -> clap::Command {
+    screen::fit_help(program, screen::width(&Term::stdout()).unwrap_or(80))
+}
+
 /// The terminal, or whatever stands in its place.
 pub struct Output {
     format: Format,
@@ -65,8 +84,8 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(format: Format) -> Self {
-        Self { format, progress: progress::Display::new() }
+    pub fn new(format: Format, verbose: bool) -> Self {
+        Self { format, progress: progress::Display::new(verbose) }
     }
 
     pub fn is_json(&self) -> bool {
@@ -86,11 +105,11 @@ impl Output {
     }
 
     pub fn warn(&self, warnings: &[String]) {
-        warnings.iter().for_each(|warning| tell(&format!("{} {warning}\n", style("warning:").for_stderr().yellow())));
+        warnings.iter().for_each(|warning| say(&format!("{} {warning}\n", style("warning:").for_stderr().yellow())));
     }
 
     pub fn problems(&self, problems: &[Problem]) {
-        problems.iter().for_each(|problem| tell(&format!("{} {problem}\n", style("error:").for_stderr().red())));
+        problems.iter().for_each(|problem| say(&format!("{} {problem}\n", style("error:").for_stderr().red())));
     }
 
     /// Shows what is about to be done.
@@ -133,10 +152,11 @@ impl Output {
 
     /// Reports a failure, and gives its exit status.
     pub fn fail(&self, failure: &Failure) -> ExitCode {
+        let unfinished = self.progress.running();
         self.progress.finish();
         let (document, is_refusal) = match failure {
             Failure::Invalid(invalid) => {
-                tell(&format!("{invalid}\n"));
+                say(&format!("{invalid}\n"));
                 (json!({"error": "the cluster file is not valid", "valid": false, "problems": invalid.problems}), true)
             }
             Failure::Cluster(error) => {
@@ -145,6 +165,15 @@ impl Output {
                     json!({"error": error.to_string(), "problems": error.problems()}),
                     matches!(error, kubewright_cluster::Error::Refused(_)),
                 )
+            }
+            Failure::Interrupted => {
+                // After the terminal's own `^C`.
+                tell("\n");
+                let during = unfinished.first().map(|step| format!(" at {step}")).unwrap_or_default();
+                let problems = [Problem::new(format!("interrupted{during}"))
+                    .hint("run the same command again; it keeps what is done, and does the rest")];
+                self.problems(&problems);
+                (json!({"error": "interrupted", "problems": problems}), false)
             }
             Failure::Local(error) => {
                 let problems = [Problem::new(format!("{error:#}"))];

@@ -1,37 +1,42 @@
-//! Progress: a live line for each host on a terminal, and a plain line for each step elsewhere.
+//! Progress: a live line for each busy host on a terminal, and a plain line for each step elsewhere.
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use console::style;
+use console::{Term, style, truncate_str};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use kubewright_cluster::Progress;
 use kubewright_engine::{Event, StepId};
 
-use super::tell;
+use super::fold::group;
 use super::timings::Timings;
+use super::{count, say, screen, tell};
+
+/// More hosts than this are counted, so that the lines fit any terminal.
+const MOST_LINES: usize = 10;
 
 pub struct Display {
     started: Instant,
     bars: MultiProgress,
-    lanes: RefCell<HashMap<String, Lane>>,
+    verbose: bool,
+    live: RefCell<Option<ProgressBar>>,
+    /// Each with its host and its title.
+    running: RefCell<BTreeMap<StepId, (String, String)>>,
+    done: Cell<usize>,
     timings: RefCell<Timings>,
     downloads: RefCell<super::transfers::Downloads>,
 }
 
-/// One host's line.
-struct Lane {
-    bar: ProgressBar,
-    running: BTreeMap<StepId, String>,
-}
-
 impl Display {
-    pub fn new() -> Self {
+    pub fn new(verbose: bool) -> Self {
         Self {
             started: Instant::now(),
             bars: MultiProgress::new(),
-            lanes: RefCell::default(),
+            verbose,
+            live: RefCell::default(),
+            running: RefCell::default(),
+            done: Cell::default(),
             timings: RefCell::default(),
             downloads: RefCell::default(),
         }
@@ -45,23 +50,53 @@ impl Display {
 
     /// Takes the live lines off the screen.
     pub fn finish(&self) {
-        self.lanes.borrow_mut().drain().for_each(|(_, lane)| lane.bar.finish_and_clear());
+        self.live.take().iter().for_each(ProgressBar::finish_and_clear);
     }
 
-    fn lane(&self, host: &str) -> Lane {
-        let look = ProgressStyle::with_template("{spinner:.cyan} {prefix:12.bold} {pos:>2} done  {wide_msg}");
-        let bar = self
-            .bars
-            .add(ProgressBar::no_length().with_style(look.unwrap_or_else(|_| ProgressStyle::default_spinner())));
-        bar.set_prefix(host.to_owned());
+    /// The steps that have started and not ended, each as `host: title`.
+    pub fn running(&self) -> Vec<String> {
+        self.running.borrow().values().map(|(host, title)| format!("{host}: {title}")).collect()
+    }
+
+    fn is_plain(&self) -> bool {
+        self.verbose || self.bars.is_hidden()
+    }
+
+    fn log(&self, text: &str) {
+        self.bars.suspend(|| tell(&format!("[{:5.1} s] {text}\n", self.started.elapsed().as_secs_f32())));
+    }
+
+    fn redraw(&self) {
+        let running = self.running.borrow();
+        let hosts = group(running.values().map(|(host, title)| (host.as_str(), title.as_str())));
+        let mut hosts: Vec<_> = hosts.into_iter().map(|(host, titles)| (host, titles.join(", "))).collect();
+        hosts.sort();
+        let shown = &hosts[..hosts.len().min(MOST_LINES)];
+        let column = shown.iter().map(|(host, _)| host.len()).max().unwrap_or(0);
+        let width = screen::width(&Term::stderr()).unwrap_or(80) - 1;
+        let mut text = format!("{} done", count(self.done.get(), "step"));
+        for (host, titles) in shown {
+            let line = format!("  {}  {titles}", style(format!("{host:column$}")).for_stderr().bold());
+            text += &format!("\n{}", truncate_str(&line, width, "…"));
+        }
+        if hosts.len() > shown.len() {
+            text += &format!("\n  and {} more", hosts.len() - shown.len());
+        }
+        self.live.borrow_mut().get_or_insert_with(|| self.spinner()).set_message(text);
+    }
+
+    fn spinner(&self) -> ProgressBar {
+        let look = ProgressStyle::with_template("{spinner:.cyan} {elapsed}, {msg}");
+        let bar = ProgressBar::no_length().with_style(look.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        let bar = self.bars.add(bar);
         bar.enable_steady_tick(Duration::from_millis(120));
-        Lane { bar, running: BTreeMap::new() }
+        bar
     }
 }
 
 impl Progress for Display {
     fn notice(&self, text: &str) {
-        self.bars.suspend(|| tell(&format!("{} {text}\n", style("note:").for_stderr().cyan())));
+        self.bars.suspend(|| say(&format!("{} {text}\n", style("note:").for_stderr().cyan())));
     }
 
     fn transfers(&self, transfers: &[kubewright_artifacts::Transfer]) {
@@ -70,27 +105,32 @@ impl Progress for Display {
 
     fn phase(&self, title: &str) {
         self.timings.borrow_mut().phase(title, self.started.elapsed());
+        if self.verbose {
+            self.log(title);
+        }
     }
 
     fn step(&self, event: Event<'_>) {
         self.timings.borrow_mut().step(event, self.started.elapsed());
-        let host = event.host.unwrap_or("cluster");
-        if self.bars.is_hidden() {
-            if let Some((succeeded, took)) = event.ended {
-                let (at, outcome) = (self.started.elapsed().as_secs_f32(), if succeeded { "done" } else { "stopped" });
-                tell(&format!("[{at:5.1} s] {host}: {}: {outcome} after {:.1} s\n", event.title, took.as_secs_f32()));
-            }
-            return;
-        }
-        let mut lanes = self.lanes.borrow_mut();
-        let lane = lanes.entry(host.to_owned()).or_insert_with(|| self.lane(host));
+        let (host, title) = (event.host.unwrap_or("cluster"), event.title);
         match event.ended {
-            None => drop(lane.running.insert(event.id, event.title.to_owned())),
-            Some((succeeded, _)) => {
-                lane.running.remove(&event.id);
-                lane.bar.inc(succeeded.into());
+            None => {
+                self.running.borrow_mut().insert(event.id, (host.into(), title.into()));
+                if self.verbose {
+                    self.log(&format!("{host}: {title}: started"));
+                }
+            }
+            Some((succeeded, took)) => {
+                self.running.borrow_mut().remove(&event.id);
+                self.done.set(self.done.get() + usize::from(succeeded));
+                if self.is_plain() {
+                    let outcome = if succeeded { "done" } else { "stopped" };
+                    self.log(&format!("{host}: {title}: {outcome} after {:.1} s", took.as_secs_f32()));
+                }
             }
         }
-        lane.bar.set_message(lane.running.values().cloned().collect::<Vec<_>>().join(", "));
+        if !self.is_plain() {
+            self.redraw();
+        }
     }
 }

@@ -29,7 +29,7 @@ impl Session<'_> {
         cluster.peers.get_or_insert_with(|| cluster.nodes.iter().map(|node| node.peer.clone()).collect());
         let parts = self.complete(&mut cluster).await?;
 
-        let mut files = Vec::new();
+        let mut files = vec![Rendered { path: "cluster.mmd".into(), text: crate::Picture::of(&cluster).mermaid() }];
         let mut nodes = Vec::new();
         for node in &cluster.nodes {
             for resource in

@@ -109,6 +109,7 @@ impl<'a> Session<'a> {
                 .flatten()
                 .chain(cluster.iter().flat_map(|work| work.changes.clone()))
                 .collect(),
+            picture: Some(crate::Picture::of(&resolved.cluster)),
             warnings: self.spec.warnings(),
             unreachable: survey.unreachable_problems(),
             deferred: resolved.phase == Phase::Silent || resolved.postpones,

@@ -3,7 +3,7 @@
 use kubewright_resources::Change;
 use serde::Serialize;
 
-use crate::Problem;
+use crate::{Picture, Problem};
 
 /// What a command would do, or did.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -16,4 +16,7 @@ pub struct Summary {
     pub unreachable: Vec<Problem>,
     /// The API is down, so what depends on it is planned only once it answers again.
     pub deferred: bool,
+    /// The cluster that the changes lead to.
+    #[serde(skip)]
+    pub picture: Option<Picture>,
 }

@@ -7,6 +7,7 @@ mod membership;
 mod node;
 mod pools;
 mod preflight;
+mod proposal;
 mod resolve;
 mod subnets;
 
@@ -15,4 +16,6 @@ pub(crate) use membership::{Phase, quorum_survives};
 pub(crate) use node::identify;
 pub(crate) use pools::off_segment;
 pub(crate) use preflight::{firewall_warning, preflight};
+pub(crate) use proposal::propose;
+pub use proposal::{Proposal, ProposedHost};
 pub(crate) use resolve::{Resolved, resolve};

@@ -9,7 +9,7 @@ use crate::observe::Facts;
 
 const MOST_SKEW_SECONDS: i64 = 30;
 /// kubeadm's own minimum.
-const CONTROL_PLANE_MIB: u64 = 1700;
+pub(super) const CONTROL_PLANE_MIB: u64 = 1700;
 const WORKER_MIB: u64 = 700;
 const DISK_MIB: u64 = 2048;
 
