@@ -42,13 +42,15 @@ impl Lab {
 
     /// Bare hosts for a cluster file of the test's own, which follows the usual opening lines.
     pub fn bare_for(blocks: &str) -> Self {
+        Self::bare_on("{distribution: kubeadm}", blocks)
+    }
+
+    /// Like [`bare_for`](Self::bare_for), with a `kubernetes` block of the test's own.
+    pub fn bare_on(kubernetes: &str, blocks: &str) -> Self {
         let lab = Self::take(false);
         let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(
-            &file,
-            format!("apiVersion: kubewright/v1\nname: lab\nkubernetes: {{distribution: kubeadm}}\n{blocks}\n"),
-        )
-        .unwrap();
+        fs::write(&file, format!("apiVersion: kubewright/v1\nname: lab\nkubernetes: {kubernetes}\n{blocks}\n"))
+            .unwrap();
         lab.lab(&["down"]);
         lab.lab(&["up", "--bare", "-f", file.path().to_str().unwrap()]);
         lab

@@ -13,6 +13,8 @@ pub enum Arch {
     Amd64,
     /// 64-bit ARM.
     Arm64,
+    /// 32-bit ARM, from version 7 on. Only k3s is built for it.
+    Arm,
 }
 
 impl Arch {
@@ -21,6 +23,7 @@ impl Arch {
         match machine.trim() {
             "x86_64" | "amd64" => Some(Self::Amd64),
             "aarch64" | "arm64" => Some(Self::Arm64),
+            "armv7l" | "armv8l" | "arm" => Some(Self::Arm),
             _ => None,
         }
     }
@@ -31,6 +34,7 @@ impl fmt::Display for Arch {
         f.pad(match self {
             Self::Amd64 => "amd64",
             Self::Arm64 => "arm64",
+            Self::Arm => "arm",
         })
     }
 }
@@ -41,6 +45,8 @@ impl fmt::Display for Arch {
 pub enum Product {
     /// kubeadm, kubelet, kubectl and the control plane's images.
     Kubernetes,
+    /// k3s, and the archive of the images that it runs.
+    K3s,
     /// The container runtime.
     Containerd,
     /// The OCI runtime under containerd.
@@ -60,6 +66,7 @@ impl fmt::Display for Product {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Kubernetes => "kubernetes",
+            Self::K3s => "k3s",
             Self::Containerd => "containerd",
             Self::Runc => "runc",
             Self::CniPlugins => "cni-plugins",

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use kubewright_components::distribution::kubeadm::node_fields;
-use kubewright_components::host_parts;
+use kubewright_components::distribution::layout;
+use kubewright_components::{Member, Settled, host_parts};
 use kubewright_remote::Script;
 use kubewright_resources::api::Object;
 use kubewright_resources::host::Resource;
+use kubewright_spec::Distribution;
 use secrecy::SecretString;
 
 use crate::{Error, Problem, Session};
@@ -54,17 +56,35 @@ impl Session<'_> {
         Ok(files)
     }
 
-    /// kubeadm's `admin.conf`, from the first control-plane host that has it.
+    /// The distribution's kubeconfig for an administrator, from the first control-plane host that has it.
     pub async fn kubeconfig(&self) -> Result<SecretString, Error> {
         let survey = self.survey_hosts(false).await?;
         for seen in survey.seen.iter().filter(|seen| seen.facts.authority.is_some()) {
-            let read = Script::new("").call("cat", ["/etc/kubernetes/admin.conf"]);
-            if let Ok(kubeconfig) = self.remote(seen.host)?.run(&read).await {
-                return Ok(kubeconfig.into());
+            let Some(Member { cluster, .. }) = &seen.facts.standing.member else { continue };
+            let is_k3s = self.spec.is_k3s();
+            let path = if is_k3s { layout(Distribution::K3s).admin_kubeconfig } else { "/etc/kubernetes/admin.conf" };
+            if let Ok(kubeconfig) = self.remote(seen.host)?.run(&Script::new("").call("cat", [path])).await {
+                return Ok(if is_k3s { from_afar(&kubeconfig, cluster) } else { kubeconfig }.into());
             }
         }
         let none =
             Problem::new("no control-plane host that answers has a cluster").hint("build it with `kubewright apply`");
         Err(Error::Failed([survey.unreachable_problems(), vec![none]].concat()))
     }
+}
+
+/// k3s's own kubeconfig leads to loopback, and calls everything `default`.
+fn from_afar(kubeconfig: &str, cluster: &Settled) -> String {
+    let field = |key| kubeconfig.lines().find_map(|line| line.trim().strip_prefix(key)?.strip_prefix(": "));
+    let (name, user) = (&cluster.name, format!("{}-admin", cluster.name));
+    let [authority, certificate, key] = ["certificate-authority-data", "client-certificate-data", "client-key-data"];
+    let server = format!("https://{}", cluster.endpoint());
+    kubewright_resources::yaml(&serde_json::json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": name, "cluster": {"server": server, authority: field(authority)}}],
+        "users": [{"name": user, "user": {certificate: field(certificate), key: field(key)}}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": user}}],
+        "current-context": name,
+    }))
 }

@@ -195,7 +195,9 @@ impl<'a> Session<'a> {
             is_control_plane: node.is_control_plane(),
             joins: resolved.joiners.iter().position(|joiner| joiner == name),
             is_live: facts.standing.has_etcd_data,
-            is_new: !state.receipt.claims(&Key::new(Kind::Unit, stage::KUBELET)),
+            is_new: !state.receipt.claims(&Key::new(Kind::Unit, stage::KUBELET))
+                && !(resolved.cluster.spec.is_k3s()
+                    && (node.is_control_plane() || state.receipt.claims(&Key::new(Kind::Unit, "k3s-agent")))),
             lacks_credentials: !has_authority || !facts.has_kubelet_certificate,
             works,
             fields: marking.is_some().then_some(fields),

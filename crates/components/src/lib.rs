@@ -22,6 +22,8 @@ mod versions;
 use kubewright_resources::host::{Leftover, Resource};
 use kubewright_resources::{api, host::Part};
 
+use distribution::k3s;
+
 pub use cluster::{API_PORT, Cluster, EtcdStart, Joining, Node, Peer, Quirks, socket};
 pub use host::Os;
 pub use inputs::{Content, Input, Inputs};
@@ -39,6 +41,7 @@ pub fn inputs(cluster: &Cluster<'_>) -> Result<Vec<Input>, Error> {
     let mut inputs = Vec::new();
     inputs.extend(Input::passwords(cluster.spec.api_bgp()));
     inputs.extend(settings::inputs(cluster));
+    inputs.extend(cluster.spec.is_k3s().then(|| k3s::inputs(cluster)).into_iter().flatten());
     inputs.extend(network::inputs(cluster));
     inputs.extend(balancer::inputs(cluster));
     inputs.extend(host::proxy::input(cluster));
@@ -48,9 +51,10 @@ pub fn inputs(cluster: &Cluster<'_>) -> Result<Vec<Input>, Error> {
 
 /// Everything that belongs on one host. A part comes after those that it needs.
 pub fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, Error> {
-    let mut parts = vec![host::system(cluster, node)?, runtime::containerd(cluster, node)];
+    let mut parts = vec![host::system(cluster, node)?];
+    parts.extend((!cluster.spec.is_k3s()).then(|| runtime::containerd(cluster, node)));
     parts.extend(network::host_parts(cluster, node));
-    parts.extend(distribution::kubeadm::host_parts(cluster, node)?);
+    parts.extend(distribution::host_parts(cluster, node)?);
     parts.extend(endpoint::host_parts(cluster, node)?);
     parts.extend(balancer::host_part(cluster));
     parts.extend(helm::host_part(cluster, node));
@@ -72,17 +76,16 @@ pub fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, E
     Ok(parts)
 }
 
-/// The TCP ports on a host that the API's address and the load balancer need.
+/// The TCP ports on a host that k3s, the API's address and the load balancer need.
 pub fn ports(cluster: &Cluster<'_>, node: &Node<'_>) -> Vec<u16> {
-    [endpoint::ports(cluster, node), balancer::ports(cluster, node)].concat()
+    [k3s::ports(cluster, node), endpoint::ports(cluster, node), balancer::ports(cluster, node)].concat()
 }
 
 /// Everything that belongs in the API, but for the Nodes. A part comes after those that it needs.
 pub fn api_parts(cluster: &Cluster<'_>) -> Result<Vec<api::Part>, Error> {
-    use distribution::kubeadm::addons;
-    let mut parts = vec![addons::configuration(cluster), addons::kube_proxy(cluster)];
+    let mut parts = distribution::before_network(cluster);
     parts.extend(network::api_parts(cluster)?);
-    parts.push(addons::coredns(cluster));
+    parts.push(distribution::coredns(cluster));
     parts.extend(network::after_dns(cluster));
     parts.extend(endpoint::api_part(cluster)?);
     parts.extend(balancer::api_parts(cluster)?);

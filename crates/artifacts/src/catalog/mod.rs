@@ -17,6 +17,7 @@ use crate::{Arch, Product, Program};
 pub fn default_version(product: Product) -> Version {
     match product {
         Product::Kubernetes => Version::new(1, 34, 3),
+        Product::K3s => Version { build: "k3s1".parse().unwrap_or_default(), ..Version::new(1, 36, 2) },
         Product::Containerd => Version::new(2, 3, 4),
         Product::Runc => Version::new(1, 4, 3),
         Product::CniPlugins => Version::new(1, 9, 1),
@@ -30,6 +31,7 @@ pub fn default_version(product: Product) -> Version {
 pub fn programs(product: Product, version: &Version, arch: Arch) -> Vec<Program> {
     let names: &[&str] = match product {
         Product::Kubernetes => &["kubeadm", "kubelet", "kubectl"],
+        Product::K3s => &["k3s", "k3s-airgap-images.tar.zst"],
         Product::Containerd => &["containerd", "containerd-shim-runc-v2", "ctr"],
         Product::Runc => &["runc"],
         Product::CniPlugins => &[

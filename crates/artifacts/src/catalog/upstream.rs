@@ -2,7 +2,7 @@
 
 use semver::Version;
 
-use crate::{Digest, Error, Product, Program};
+use crate::{Arch, Digest, Error, Product, Program};
 
 /// Digests of the default versions' files, in the layout of `sha256sum`, with URLs for names.
 const PINS: &str = include_str!("pins.sha256");
@@ -27,6 +27,17 @@ impl Upstream {
         match product {
             Product::Kubernetes => {
                 Ok(beside(format!("https://dl.k8s.io/release/v{version}/bin/linux/{arch}/{name}"), ".sha256", false))
+            }
+            Product::K3s => {
+                let file = match (name.as_str(), arch) {
+                    ("k3s", Arch::Amd64) => "k3s".into(),
+                    ("k3s", Arch::Arm64) => "k3s-arm64".into(),
+                    ("k3s", Arch::Arm) => "k3s-armhf".into(),
+                    _ => format!("k3s-airgap-images-{arch}.tar.zst"),
+                };
+                let [url, checksum_url] =
+                    [file, format!("sha256sum-{arch}.txt")].map(|file| github("k3s-io/k3s", &file).replace('+', "%2B"));
+                Ok(Self { url, checksum_url, is_tarball: false })
             }
             Product::Containerd => {
                 let linking = if *version >= STATIC_CONTAINERD { "static-" } else { "" };
@@ -70,8 +81,17 @@ impl Upstream {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Arch;
     use crate::catalog::{default_version, programs};
+
+    #[test]
+    fn k3s_names_its_files_by_architecture() {
+        let files = programs(Product::K3s, &"1.36.2+k3s1".parse().unwrap(), Arch::Arm);
+        let [program, images] = [0, 1].map(|index| Upstream::of(&files[index]).unwrap());
+        let release = "https://github.com/k3s-io/k3s/releases/download/v1.36.2%2Bk3s1";
+        assert_eq!(program.url, format!("{release}/k3s-armhf"));
+        assert_eq!(images.url, format!("{release}/k3s-airgap-images-arm.tar.zst"));
+        assert_eq!(images.checksum_url, format!("{release}/sha256sum-arm.txt"));
+    }
 
     #[test]
     fn every_default_program_is_pinned() {

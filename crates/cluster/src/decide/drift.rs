@@ -72,7 +72,9 @@ pub(super) fn versions(spec: &Spec, survey: &Survey<'_>, store: &Store) -> Resul
     let Some(record) = records(survey).into_iter().max_by_key(|record| &record.versions.kubernetes) else {
         let default =
             |product| store.version(product).ok_or_else(|| Problem::new(format!("no version of {product} is known")));
-        let kubernetes = wanted.cloned().map_or_else(|| default(Product::Kubernetes), Ok)?;
+        let kubernetes = wanted
+            .cloned()
+            .map_or_else(|| default(if spec.is_k3s() { Product::K3s } else { Product::Kubernetes }), Ok)?;
         let images = store.kubeadm_images(&kubernetes).map_err(Problem::new)?;
         return Ok(Versions {
             kubernetes,

@@ -69,6 +69,11 @@ impl Candidate<'_> {
         self.standing.has_etcd_data || self.standing.etcd_has_served
     }
 
+    /// It is a founder with no data, although others, which can only have joined it, have run.
+    fn has_been_joined(&self, hosts: &[Self]) -> bool {
+        self.recorded().is_some_and(|start| start.founder && !start.has_data) && hosts.iter().any(Candidate::has_run)
+    }
+
     fn recorded(&self) -> Option<EtcdStart> {
         let member = self.standing.member.as_ref()?;
         Some(EtcdStart {
@@ -120,6 +125,10 @@ pub(super) fn decide(
             (false, None) if phase == Phase::Silent && host.standing.member.is_none() => Ok(Place::Later),
             (false, _) => Ok(Place::Worker),
             (true, _) if host.standing.etcd_has_served && !host.standing.has_etcd_data => Err(host.lost_its_data()),
+            // k3s's founder would make a second cluster, where kubeadm's finds the other founders.
+            (true, None) if distribution == Distribution::K3s && host.has_been_joined(hosts) => {
+                Err(host.lost_its_data())
+            }
             (true, Some(members)) => among(host, members),
             (true, None) if founders.contains(&host.entry()) => {
                 Ok(Place::Voter(EtcdStart { founder: true, members: founders.clone(), has_data: false }))

@@ -16,9 +16,11 @@ pub(crate) fn identify<'a>(spec: &Spec, seen: &Seen<'a>) -> Result<Node<'a>, Pro
         let message = format!("lacks {}", facts.missing.join(", "));
         return Err(Problem::new(message).hint("hosts need systemd, coreutils, util-linux and iproute2"));
     }
-    let arch = Arch::from_uname(&facts.machine).ok_or_else(|| {
-        Problem::new(format!("has the architecture `{}`", facts.machine)).hint("kubeadm needs amd64 or arm64")
-    })?;
+    let arch =
+        Arch::from_uname(&facts.machine).filter(|arch| *arch != Arch::Arm || spec.is_k3s()).ok_or_else(|| {
+            Problem::new(format!("has the architecture `{}`", facts.machine))
+                .hint("Kubernetes is built for amd64 and arm64; k3s is also built for ARMv7")
+        })?;
     let was = facts.standing.member.as_ref().map(|member| &member.node).filter(|_| facts.standing.identity.is_some());
     let name = host.name.clone().or_else(|| was.map(|was| was.name.clone())).unwrap_or_else(|| facts.hostname.clone());
     if !is_node_name(&name) || name == "localhost" || name.starts_with("localhost.") {

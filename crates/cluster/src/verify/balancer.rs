@@ -85,6 +85,9 @@ impl Subject<'_> {
         for pool in closed {
             progress.notice(&format!("pool `{}` was not tried, as it is reserved for other Services", pool.name));
         }
+        if balancer.provider == BalancerProvider::Servicelb {
+            progress.notice("servicelb was not tried, as a Service of its takes a port away from every node");
+        }
         let taken = if open.is_empty() { Vec::new() } else { self.taken().await };
         let (full, trials): (Vec<_>, Vec<_>) =
             trials(balancer.provider, &open).into_iter().partition(|trial| trial.is_full(&taken));

@@ -36,10 +36,12 @@ pub(super) fn parts(cluster: &Cluster<'_>, node: &Node<'_>, api: &Api, address: 
     let keepalived = json!({"image": keepalived_image, "command": command, "securityContext": rights});
 
     let mut resources = vec![Resource::Leftover(Leftover::Address(address))];
-    let config = haproxy_config(&socket(address, api.port), &node.peer, peers);
-    resources.extend(static_pod("haproxy", haproxy, vec![Resource::file(HAPROXY_CONFIG, config)]));
+    // k3s lets nobody in unnamed. Until its API server is ready it answers 503.
+    let check = if cluster.spec.is_k3s() { "\n  http-check expect status 200,401" } else { "" };
+    let config = haproxy_config(&socket(address, api.port), &node.peer, peers, check);
+    resources.extend(static_pod(cluster, "haproxy", haproxy, vec![Resource::file(HAPROXY_CONFIG, config)]));
     let config = keepalived_config(node, api, address);
-    resources.extend(static_pod("keepalived", keepalived, vec![Resource::file(KEEPALIVED_CONFIG, config)]));
+    resources.extend(static_pod(cluster, "keepalived", keepalived, vec![Resource::file(KEEPALIVED_CONFIG, config)]));
     Ok(vec![images, Part::new(PART, resources).after([IMAGES, stage::CONTROL_PLANE, stage::KUBELET])])
 }
 
@@ -95,7 +97,7 @@ vrrp_instance api {{
     )
 }
 
-fn haproxy_config(listen: &str, own: &Peer, peers: &[Peer]) -> String {
+fn haproxy_config(listen: &str, own: &Peer, peers: &[Peer], check: &str) -> String {
     let servers = peers.iter().filter(|peer| peer.role == Role::ControlPlane);
     let line = |peer: &Peer| Some(format!("  server {} {}\n", peer.name, socket(*peer.addresses.first()?, API_PORT)));
     format!(
@@ -125,7 +127,7 @@ frontend monitor
   monitor fail unless {{ srv_is_up(api/{own}) }}
 
 backend api
-  option httpchk GET /readyz
+  option httpchk GET /readyz{check}
   default-server check check-ssl verify none inter 1s fastinter 500ms downinter 500ms rise 1 fall 3
 {servers}",
         own = own.name,

@@ -10,7 +10,7 @@ use semver::Version;
 use serde_json::json;
 
 use super::{IMAGES, PART, pod, run};
-use crate::distribution::kubeadm::kubeconfig_for;
+use crate::distribution::{k3s, kubeadm};
 use crate::host::images;
 use crate::kube_vip::{CONFIG, KubeVip, RBAC, configuration, grant, service_rules};
 use crate::manifest::{Manifest, merge};
@@ -21,6 +21,9 @@ const NAME: &str = "kube-vip";
 const KEY: &str = "api.kubeVip";
 const USER: &str = "kubewright:kube-vip";
 const KUBECONFIG: &str = "/etc/kubernetes/kube-vip.conf";
+/// Nothing on a k3s server signs a certificate on request, so there it has a service account instead.
+const K3S_ACCOUNT: &str = "kubewright-kube-vip";
+const K3S_KUBECONFIG: &str = "/etc/rancher/k3s/kube-vip.conf";
 /// Where every release looks for a kubeconfig, inside its container.
 const KUBECONFIG_MOUNT: &str = "/etc/kubernetes/admin.conf";
 const LEASE: &str = "plndr-cp-lock";
@@ -36,12 +39,18 @@ fn version(cluster: &Cluster<'_>, api: &Api) -> Version {
 
 /// Its rights, which must exist before anything can answer at the address.
 pub(super) fn api_part(cluster: &Cluster<'_>, api: &Api) -> Result<api::Part, Error> {
-    let user = json!({"apiGroup": RBAC, "kind": "User", "name": USER});
+    let mut manifest = Manifest::default();
+    let user = if cluster.spec.is_k3s() {
+        let (objects, subject) = k3s::account(K3S_ACCOUNT);
+        objects.into_iter().for_each(|object| manifest.push(object));
+        subject
+    } else {
+        json!({"apiGroup": RBAC, "kind": "User", "name": USER})
+    };
     let leases = json!([
         {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["create"]},
         {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "resourceNames": [LEASE], "verbs": ["get", "update"]},
     ]);
-    let mut manifest = Manifest::default();
     grant(USER, Some("kube-system"), &leases, &user).into_iter().for_each(|object| manifest.push(object));
     if cluster.spec.kube_vip_shares_sessions() || WIDENING.iter().any(|name| api.kube_vip.env.contains_key(*name)) {
         grant(USER, None, &service_rules(), &user).into_iter().for_each(|object| manifest.push(object));
@@ -59,7 +68,10 @@ pub(super) fn parts(cluster: &Cluster<'_>, node: &Node<'_>, api: &Api, address: 
         return Ok(vec![Part::deferred(IMAGES), Part::deferred(PART)]);
     }
     let (process, config) = process(cluster, node, api, address)?;
-    let mut files = vec![kubeconfig_for(node, USER, KUBECONFIG)];
+    let mut files = vec![match cluster.spec.is_k3s() {
+        true => k3s::kubeconfig_for(node, K3S_ACCOUNT, K3S_KUBECONFIG),
+        false => kubeadm::kubeconfig_for(node, USER, KUBECONFIG),
+    }];
     files.extend(config.map(|config| Resource::secret_file(CONFIG, config)));
     let mut pod = pod(NAME, process.container(), &files);
     let mounts = json!([{"name": "file-0", "mountPath": KUBECONFIG_MOUNT}]);
@@ -68,7 +80,7 @@ pub(super) fn parts(cluster: &Cluster<'_>, node: &Node<'_>, api: &Api, address: 
     patches.for_each(|patch| merge(&mut pod, &patch.patch));
 
     let images = images(IMAGES, node, crate::manifest::images(&api::Object(pod.clone())));
-    let resources = [Resource::Leftover(Leftover::Address(address))].into_iter().chain(run(NAME, &pod, files));
+    let resources = [Resource::Leftover(Leftover::Address(address))].into_iter().chain(run(cluster, NAME, &pod, files));
     let needs = [IMAGES, stage::CONTROL_PLANE, stage::KUBELET, stage::SERVING, stage::PREPARED];
     Ok(vec![images.after([stage::CONTROL_PLANE_IMAGES]), Part::new(PART, resources).after(needs)])
 }

@@ -8,7 +8,6 @@ use kubewright_resources::{api, yaml};
 use kubewright_spec::ApiProvider;
 use serde_json::{Value, json};
 
-use crate::distribution::kubeadm::MANIFESTS;
 use crate::host::{NOTICE, paths};
 use crate::{Cluster, Error, Node};
 
@@ -41,8 +40,8 @@ pub(crate) fn ports(cluster: &Cluster<'_>, node: &Node<'_>) -> Vec<u16> {
 }
 
 /// A [`pod`] that is [`run`].
-fn static_pod(name: &str, container: Value, files: Vec<Resource>) -> Vec<Resource> {
-    run(name, &pod(name, container, &files), files)
+fn static_pod(cluster: &Cluster<'_>, name: &str, container: Value, files: Vec<Resource>) -> Vec<Resource> {
+    run(cluster, name, &pod(name, container, &files), files)
 }
 
 /// A pod on the host's network whose one container, named like it, reads `files`.
@@ -78,8 +77,11 @@ fn pod(name: &str, mut container: Value, files: &[Resource]) -> Value {
 }
 
 /// `files`, and the static pod that reads them.
-fn run(name: &str, pod: &Value, mut files: Vec<Resource>) -> Vec<Resource> {
-    files.push(Resource::private_file(format!("{MANIFESTS}/{name}.yaml"), NOTICE.to_owned() + &yaml(pod)));
+fn run(cluster: &Cluster<'_>, name: &str, pod: &Value, mut files: Vec<Resource>) -> Vec<Resource> {
+    files.push(Resource::private_file(
+        format!("{}/{name}.yaml", cluster.layout().manifests),
+        NOTICE.to_owned() + &yaml(pod),
+    ));
     files.push(Resource::StaticPod(Process { must_settle: true, ..Process::new(name, paths(&files)) }));
     files
 }

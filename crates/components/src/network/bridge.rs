@@ -33,7 +33,7 @@ pub(super) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
     resources.extend(routes.into_iter().map(|(to, via)| Resource::Route { to, via }));
     resources.extend([
         Resource::file(SCRIPT, include_str!("bridge.sh")),
-        Resource::file(&unit_file, unit(cluster)),
+        Resource::file(&unit_file, unit(cluster, node)),
         Resource::Unit(Process::new(UNIT, [SCRIPT, &unit_file])),
         // Last, because the node counts as ready once this exists.
         Resource::file("/etc/cni/net.d/10-kubewright.conflist", plugins(node)),
@@ -56,14 +56,14 @@ fn plugins(node: &Node<'_>) -> String {
     format!("{:#}\n", json!({"cniVersion": "1.0.0", "name": "pods", "plugins": [bridge, ports]}))
 }
 
-fn unit(cluster: &Cluster<'_>) -> String {
+fn unit(cluster: &Cluster<'_>, node: &Node<'_>) -> String {
     let pods: Vec<_> = cluster.spec.network.pods.iter().map(ToString::to_string).collect();
     format!(
         "{NOTICE}[Unit]
 Description=Routes and masquerading for pods
 Wants=network-online.target
 After=network-online.target
-Before=kubelet.service
+Before={kubelet}.service
 StartLimitIntervalSec=0
 
 [Service]
@@ -75,6 +75,7 @@ RestartSec=2
 [Install]
 WantedBy=multi-user.target
 ",
+        kubelet = cluster.layout().kubelet_unit(node.peer.role),
         pods = pods.join(" "),
     )
 }

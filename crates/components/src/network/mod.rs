@@ -15,6 +15,7 @@ use kubewright_spec::Cni;
 use serde_json::json;
 
 pub use self::calico::images::operated_images;
+use crate::distribution::k3s;
 use crate::distribution::kubeadm::addons::{COREDNS, KUBE_PROXY};
 use crate::host::binaries;
 use crate::manifest::Manifest;
@@ -28,6 +29,7 @@ const PLUGINS: &str = "CNI plugins";
 
 pub(crate) fn inputs(cluster: &Cluster<'_>) -> Vec<Input> {
     let mut inputs = match cluster.spec.network.cni {
+        Cni::Flannel if cluster.spec.is_k3s() => Vec::new(),
         Cni::Flannel => vec![flannel::input(cluster)],
         Cni::Calico => calico::inputs(cluster),
         Cni::Bridge | Cni::None => Vec::new(),
@@ -39,6 +41,7 @@ pub(crate) fn inputs(cluster: &Cluster<'_>) -> Vec<Input> {
 
 pub(crate) fn api_parts(cluster: &Cluster<'_>) -> Result<Vec<api::Part>, Error> {
     let mut parts = match cluster.spec.network.cni {
+        Cni::Flannel if cluster.spec.is_k3s() => Vec::new(),
         Cni::Flannel => vec![flannel::api_part(cluster)?],
         Cni::Calico => vec![calico::api_part(cluster)?],
         Cni::Bridge | Cni::None => Vec::new(),
@@ -59,13 +62,14 @@ pub(crate) fn after_dns(cluster: &Cluster<'_>) -> Option<api::Part> {
 pub(crate) fn mark(cluster: &Cluster<'_>, node: &Node<'_>, fields: &mut NodeFields) {
     // Also without Multus, so that its DaemonSets know their nodes from the start.
     fields.labels.insert(multus::RUNTIME_LABEL.into(), node.host.runtime.to_string());
-    if cluster.spec.network.cni == Cni::Flannel {
+    if cluster.spec.network.cni == Cni::Flannel && !cluster.spec.is_k3s() {
         fields.annotations.extend(flannel::annotations(cluster, node));
     }
 }
 
 pub(crate) fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Vec<Part> {
-    let mut plugins = binaries(node, Product::CniPlugins, &cluster.versions.cni_plugins, "/opt/cni/bin");
+    let folder = if cluster.spec.has_embedded_flannel() { k3s::CNI_PLUGINS } else { "/opt/cni/bin" };
+    let mut plugins = binaries(node, Product::CniPlugins, &cluster.versions.cni_plugins, folder);
     plugins.retain(|plugin| {
         plugin.path().and_then(|path| path.rsplit('/').next()).is_some_and(|name| needs(cluster, name))
     });
@@ -96,6 +100,7 @@ fn needs(cluster: &Cluster<'_>, plugin: &str) -> bool {
     match plugin {
         // `verify` tries Multus with it.
         "ptp" => network.multus.enabled,
+        _ if cluster.spec.has_embedded_flannel() => network.multus.enabled && !k3s::OWN_PLUGINS.contains(&plugin),
         _ => network.cni != Cni::Calico || !calico::OWN_PLUGINS.contains(&plugin),
     }
 }

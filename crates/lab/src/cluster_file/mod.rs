@@ -39,7 +39,7 @@ impl ClusterFile {
         for ssh in iter::once(&mut spec.ssh).chain(spec.hosts.iter_mut().map(|host| &mut host.ssh)) {
             (ssh.key, ssh.jump) = (None, None);
         }
-        if origin == Origin::Packages {
+        if origin == Origin::Packages && !spec.is_k3s() {
             spec.dns.corefile.get_or_insert_with(|| COREFILE.to_owned());
         }
 

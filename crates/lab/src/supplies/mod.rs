@@ -10,7 +10,7 @@ use std::{env, fmt, fs};
 
 use kubewright_artifacts::catalog::{self, KubeadmImages};
 use kubewright_artifacts::{Arch, BundleWriter, ImageRef, Product, Program, Sources, Store, default_cache};
-use kubewright_spec::{Distribution, Spec};
+use kubewright_spec::Spec;
 use semver::Version;
 
 use self::cache::cached;
@@ -57,20 +57,20 @@ pub(crate) struct Supplies {
 impl Supplies {
     /// Chooses the supplies for `spec` on this machine, without fetching any.
     pub(crate) fn choose(spec: &Spec) -> Result<Self> {
-        if spec.kubernetes.distribution != Distribution::Kubeadm {
-            let finding = format!("the lab has no artifacts for {}", spec.kubernetes.distribution);
-            return Err(Error::refused(finding, "set `kubernetes.distribution` to `kubeadm`"));
-        }
         let arch = Arch::from_uname(env::consts::ARCH).ok_or_else(|| {
             Error::refused(format!("the lab does not run on {}", env::consts::ARCH), "use an x86-64 or ARM64 machine")
         })?;
-        let kubernetes = spec.kubernetes.version.clone();
+        let kubernetes = spec.kubernetes.version.clone().filter(|_| !spec.is_k3s());
         let kubernetes = kubernetes.unwrap_or_else(|| catalog::default_version(Product::Kubernetes));
         let images = catalog::kubeadm_images(&kubernetes)
             .map_err(|error| Error::refused(error.to_string(), "change `kubernetes.version`"))?;
         let extra = env::var_os("KUBEWRIGHT_LAB_IMAGES").filter(|path| !path.is_empty()).map(PathBuf::from);
         if let Some(Err(error)) = extra.as_ref().map(|path| BundleWriter::new().include(path).map(drop)) {
             return Err(Error::refused(error.to_string(), "set `KUBEWRIGHT_LAB_IMAGES` to a bundle, or unset it"));
+        }
+        if spec.is_k3s() && extra.is_none() {
+            let remedy = "make a bundle for this file with `kubewright bundle`, and name it in `KUBEWRIGHT_LAB_IMAGES`";
+            return Err(Error::refused("the lab has no k3s of its own", remedy));
         }
         // conda-forge builds Kubernetes only for x86-64.
         let has_packages = arch == Arch::Amd64 && system::on_path("micromamba").next().is_some();

@@ -5,11 +5,19 @@ undo_datapath() {
   case $1 in
   calico) undo_calico ;;
   cilium) undo_cilium ;;
+  k3s) undo_k3s ;;
   kube-proxy-iptables) undo_proxy_chains ;;
   kube-proxy-ipvs) undo_ipvs ;;
   kube-proxy-nftables) for family in ip ip6; do nft delete table $family kube-proxy 2>/dev/null || :; done ;;
   esac
 }
+
+# The sets of k3s's network policies. The host may have no ipset, and k3s's own is still there.
+undo_k3s() (
+  PATH=$PATH:/var/lib/rancher/k3s/data/current/bin
+  undo_chains KUBE-
+  undo_sets '\(inet6:\)\{0,1\}\(KUBE-\|kube-router-\)'
+)
 
 # Spares the kubelet's chains. The iptables and IPVS modes share some, so a kube-proxy that runs writes its own again.
 undo_proxy_chains() {

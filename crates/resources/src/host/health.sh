@@ -4,7 +4,7 @@
 # starts UNIT...: prints a line for each unit and each static pod, with how often it has been restarted.
 starts() {
   for unit; do echo "unit $unit $(systemctl show --value --property=NRestarts -- "$unit")"; done
-  for manifest in /etc/kubernetes/manifests/*.yaml; do
+  for manifest in /etc/kubernetes/manifests/*.yaml /var/lib/rancher/k3s/agent/pod-manifests/*.yaml; do
     pod=${manifest##*/}
     latest_log "${pod%.yaml}"
     log=${log##*/}
@@ -15,8 +15,8 @@ starts() {
 # running POD: prints the ID of a static pod's container, if it runs.
 running() {
   filter="labels.\"io.kubernetes.pod.namespace\"==kube-system,labels.\"io.kubernetes.container.name\"==$1"
-  for container in $(ctr -n k8s.io containers ls -q "$filter"); do
-    if ctr -n k8s.io tasks ls | grep -q "^$container .*RUNNING"; then echo "$container"; fi
+  for container in $(containerd_cli -n k8s.io containers ls -q "$filter"); do
+    if containerd_cli -n k8s.io tasks ls | grep -q "^$container .*RUNNING"; then echo "$container"; fi
   done
 }
 

@@ -44,6 +44,6 @@ observe() {
   printf '\n@@ receipt\n'
   cat $receipt
   printf '\n@@ images\n'
-  { systemctl -q is-active containerd && timeout 20 ctr -n k8s.io images ls -q 2>/dev/null; } || echo unknown
+  { containerd_runs && containerd_cli --timeout 20s -n k8s.io images ls -q 2>/dev/null; } || echo unknown
   cut -s -f1,2 $receipt | sort -u | while read -r kind name; do probe "$kind" "$name"; done
 }

@@ -16,7 +16,7 @@ const DEADLINE: Duration = Duration::from_secs(30 * 60);
 
 /// Starts a script that changes a host. If this run dies, the next waits for the script to end.
 pub fn changing() -> Script {
-    Script::new(include_str!("put.sh")).then("begin").within(DEADLINE)
+    Script::new(concat!(include_str!("put.sh"), include_str!("k3s.sh"))).then("begin").within(DEADLINE)
 }
 
 /// Removes everything in `receipt` from the host, and then the receipt.

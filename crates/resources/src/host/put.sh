@@ -115,6 +115,10 @@ put_binary() {
 
 # With an OCI archive as input.
 put_images() {
+  if is_k3s; then
+    put_k3s_images
+    return
+  fi
   # With its usual small heap, ctr spends much of its time collecting the buffers that it streams through.
   quietly env GOGC=800 ctr -n k8s.io images import -
   # The runtime does not flush what it unpacks. Begin that now, beside whatever comes next.
@@ -136,15 +140,15 @@ put_unit() {
 
 # Ends a static pod's process. The kubelet starts it again, from the manifest as it is now.
 stop_pod() {
-  systemctl -q is-active containerd || return 0
+  containerd_runs || return 0
   filter="labels.\"io.kubernetes.pod.namespace\"==kube-system,labels.\"io.kubernetes.container.name\"==$1"
-  for container in $(ctr -n k8s.io containers ls -q "$filter" 2>/dev/null); do
-    ctr -n k8s.io tasks kill "$container" 2>/dev/null || continue
+  for container in $(containerd_cli -n k8s.io containers ls -q "$filter" 2>/dev/null); do
+    containerd_cli -n k8s.io tasks kill "$container" 2>/dev/null || continue
     polls=0
-    while ctr -n k8s.io tasks ls | grep -q "^$container .*RUNNING"; do
+    while containerd_cli -n k8s.io tasks ls | grep -q "^$container .*RUNNING"; do
       polls=$((polls + 1))
       [ $polls -lt 200 ] || { echo "the process of $1 does not end, even when killed" >&2 && return 1; }
-      [ $polls -lt 50 ] || ctr -n k8s.io tasks kill -s KILL "$container" 2>/dev/null || :
+      [ $polls -lt 50 ] || containerd_cli -n k8s.io tasks kill -s KILL "$container" 2>/dev/null || :
       sleep 0.2
     done
   done

@@ -8,7 +8,7 @@ use kubewright_remote::{Remote, Script};
 use super::{Error, Key, Kind, Part, Receipt};
 use crate::Sections;
 
-const OBSERVE: &str = include_str!("observe.sh");
+const OBSERVE: &str = concat!(include_str!("observe.sh"), include_str!("k3s.sh"));
 
 /// A host's receipt, and the present state of the things that matter.
 #[derive(Clone, Debug, Default)]

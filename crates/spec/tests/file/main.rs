@@ -1,5 +1,6 @@
 //! The cluster file, as its author meets it.
 
+mod k3s;
 mod limits;
 mod networking;
 mod reading;

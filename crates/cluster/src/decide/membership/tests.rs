@@ -1,5 +1,7 @@
 //! Membership decisions over every combination of what three control-plane hosts can have been through.
 
+use std::mem::discriminant;
+
 use kubewright_components::Member as Record;
 
 use super::*;
@@ -46,9 +48,38 @@ fn candidates(standings: &[Option<Standing>]) -> Vec<Candidate<'_>> {
     reached.map(candidate).collect()
 }
 
+/// The founders of a cluster that starts with all three in its file.
+fn founders_of(distribution: Distribution) -> Vec<String> {
+    founders().into_iter().take(if distribution == Distribution::K3s { 1 } else { 3 }).collect()
+}
+
+fn decided_on(
+    distribution: Distribution,
+    histories: [History; 3],
+    members: Option<&[Member]>,
+) -> Result<Decision, Vec<Problem>> {
+    let mut standings = histories.map(|history| (history != Unreachable).then(|| standing(history)));
+    for (index, record) in
+        standings.iter_mut().enumerate().filter_map(|(i, own)| Some((i, own.as_mut()?.member.as_mut()?)))
+    {
+        record.etcd_members = founders_of(distribution);
+        record.founder = index < record.etcd_members.len();
+    }
+    decide(distribution, &candidates(&standings), !histories.contains(&Unreachable), members)
+}
+
+/// What is decided, which in a running cluster must be the same for both distributions.
 fn decided(histories: [History; 3], members: Option<&[Member]>) -> Result<Decision, Vec<Problem>> {
-    let standings = histories.map(|history| (history != Unreachable).then(|| standing(history)));
-    decide(Distribution::Kubeadm, &candidates(&standings), !histories.contains(&Unreachable), members)
+    let [kubeadm, k3s] = [Distribution::Kubeadm, Distribution::K3s].map(|own| decided_on(own, histories, members));
+    let outline =
+        |decision: &Decision| (decision.joiners.clone(), Vec::from_iter(decision.places.iter().map(discriminant)));
+    assert_eq!(kubeadm.as_ref().map(outline), k3s.as_ref().map(outline), "{histories:?}");
+    kubeadm
+}
+
+fn every_history() -> impl Iterator<Item = [History; 3]> {
+    let all = [Unreachable, Bare, Recorded, Admitted, Started, Served, LostData];
+    all.into_iter().flat_map(move |a| all.into_iter().flat_map(move |b| all.map(|c| [a, b, c])))
 }
 
 fn listed(index: usize) -> Member {
@@ -58,18 +89,46 @@ fn listed(index: usize) -> Member {
 
 #[test]
 fn no_history_leads_to_a_second_cluster_or_a_member_without_its_data() {
-    let all = [Unreachable, Bare, Recorded, Admitted, Started, Served, LostData];
-    for histories in all.into_iter().flat_map(|a| all.into_iter().flat_map(move |b| all.map(|c| [a, b, c]))) {
+    let cases = every_history().flat_map(|all| [(Distribution::Kubeadm, all), (Distribution::K3s, all)]);
+    for (distribution, histories) in cases {
+        let (case, founders) = (format!("{distribution} {histories:?}"), founders_of(distribution));
         let is_founding = histories.iter().all(|history| (Bare..=Admitted).contains(history));
-        let can_carry_on = histories.iter().any(|history| *history >= Admitted) && !histories.contains(&LostData);
-        let decision = decided(histories, None);
-        assert_eq!(decision.is_ok(), is_founding || can_carry_on, "{histories:?}");
+        // A lone founder must have had data if another has.
+        let has_run = histories.iter().any(|history| *history >= Started);
+        let founder_lost_data = founders.len() == 1 && matches!(histories[0], Recorded | Admitted) && has_run;
+        let can_carry_on = histories.iter().any(|history| *history >= Admitted)
+            && !histories.contains(&LostData)
+            && !founder_lost_data;
+        let decision = decided_on(distribution, histories, None);
+        assert_eq!(decision.is_ok(), is_founding || can_carry_on, "{case}");
         let Ok(decision) = decision else { continue };
-        assert_eq!(decision.phase == Phase::Founding, is_founding, "{histories:?}");
-        for (history, place) in histories.into_iter().filter(|history| *history != Unreachable).zip(decision.places) {
-            let start = EtcdStart { founder: true, members: founders(), has_data: history >= Started };
-            let expected = if is_founding || history >= Admitted { Place::Voter(start) } else { Place::Later };
-            assert_eq!(place, expected, "{histories:?}");
+        assert_eq!(decision.phase == Phase::Founding, is_founding, "{case}");
+        assert_eq!(decision.joiners, Vec::from_iter((founders.len()..3).filter(|_| is_founding)), "{case}");
+        let reached = histories.into_iter().enumerate().filter(|(_, history)| *history != Unreachable);
+        for ((index, history), place) in reached.zip(decision.places) {
+            let (founder, has_data) = (index < founders.len(), history >= Started);
+            if has_data || (founder && (is_founding || history == Admitted)) {
+                assert_eq!(place, Place::Voter(EtcdStart { founder, members: founders.clone(), has_data }), "{case}");
+            } else if is_founding {
+                assert!(matches!(place, Place::Joiner(EtcdStart { founder: false, has_data: false, .. })), "{case}");
+            } else {
+                assert_eq!(place, Place::Later, "{case}");
+            }
+        }
+    }
+}
+
+#[test]
+fn in_a_running_cluster_no_host_without_data_starts_but_as_a_joiner() {
+    for (histories, count) in every_history().flat_map(|all| (1..=3).map(move |count| (all, count))) {
+        let members: Vec<_> = (0..count).map(listed).collect();
+        let Ok(decision) = decided(histories, Some(&members)) else { continue };
+        for place in decision.places {
+            let is_safe = matches!(
+                place,
+                Place::Voter(EtcdStart { has_data: true, .. }) | Place::Joiner(EtcdStart { founder: false, .. })
+            );
+            assert!(is_safe, "{histories:?} with {count} members: {place:?}");
         }
     }
 }

@@ -59,11 +59,15 @@ pub(super) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
         // The kubelet watches this folder only if it exists at its start.
         Resource::file(format!("{MANIFESTS}/.kubelet-keep"), ""),
         Resource::Unit(unit),
-        Resource::Leftover(Leftover::Chains("KUBE-")),
     ]);
-    resources.extend(Resource::trees(FOLDERS));
-    resources.extend(KERNEL_SETTINGS.map(|key| Resource::Leftover(Leftover::Sysctl(key))));
+    resources.extend(kubelet_leftovers());
     Part::new(stage::KUBELET, resources)
+}
+
+/// What any kubelet, and the kube-proxy beside it, leave on a host.
+pub(crate) fn kubelet_leftovers() -> impl Iterator<Item = Resource> {
+    let kernel = [Leftover::Chains("KUBE-")].into_iter().chain(KERNEL_SETTINGS.map(Leftover::Sysctl));
+    Resource::trees(FOLDERS).chain(kernel.map(Resource::Leftover))
 }
 
 /// The configuration that is stored in the cluster, for nodes that kubeadm joins or upgrades.

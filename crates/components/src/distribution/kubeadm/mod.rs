@@ -17,6 +17,7 @@ use kubewright_resources::Call;
 use kubewright_resources::host::{Part, Resource};
 
 pub(crate) use control_plane::kubeconfig_for;
+pub(crate) use kubelet::kubelet_leftovers;
 pub use kubelet::{KUBELET_CERTIFICATE, KUBELET_HEALTH_PORT};
 pub use node::{ADDRESS_ANNOTATION, CONTROL_PLANE_LABEL, QUIRKS_ANNOTATION, node_fields};
 

@@ -32,7 +32,7 @@ pub fn node_fields(cluster: &Cluster<'_>, node: &Node<'_>) -> NodeFields {
         .into(),
         pod_cidrs: node.peer.pod_subnets.iter().map(ToString::to_string).collect(),
     };
-    if cluster.versions.kubernetes.minor < 34 {
+    if cluster.versions.kubernetes.minor < 34 && !cluster.spec.is_k3s() {
         fields.annotations.insert("kubeadm.alpha.kubernetes.io/cri-socket".into(), runtime::SOCKET.into());
     }
     if node.is_control_plane() {

@@ -30,6 +30,8 @@ pub(super) fn installation(cluster: &Cluster<'_>, version: &Version) -> Result<V
         "nodeAddressAutodetectionV6": for_family(false),
         "hostPorts": calico.host_ports.map(switch),
         "mtu": calico.mtu,
+        // servicelb's pods forward.
+        "containerIPForwarding": cluster.spec.is_k3s().then(|| switch(true)),
     });
     merge(&mut settings, &optional);
     // An upgrade thus makes a new generation, and the old operator's report does not pass for the new one's.

@@ -18,7 +18,7 @@ pub(super) const STANDARD: Paths =
 /// The plugins' folder is the one that outlasts k3s's upgrades.
 const K3S: Paths = Paths {
     configuration: "/var/lib/rancher/k3s/agent/etc/cni/net.d",
-    plugins: "/var/lib/rancher/k3s/data/cni",
+    plugins: crate::distribution::k3s::CNI_PLUGINS,
     plugin_root: "/var/lib/rancher/k3s/data",
 };
 
