@@ -36,10 +36,18 @@ pub enum Command {
     #[command(example = "kubewright plan")]
     #[command(example = "kubewright plan --check --output json")]
     Plan(commands::plan::Arguments),
-    /// Build, grow, reconfigure or repair the cluster
+    /// Build, grow, reconfigure, upgrade or repair the cluster
     #[command(example = "kubewright apply")]
     #[command(example = "kubewright apply --yes --limit w1")]
-    Apply,
+    #[command(example = "kubewright apply --replace cp1")]
+    Apply(commands::apply::Arguments),
+    /// Drain a host, take it out of etcd, reset it and delete its Node
+    #[command(example = "kubewright remove w1")]
+    Remove(commands::remove::Arguments),
+    /// Reboot the hosts in turn, each drained first, and keep quorum
+    #[command(example = "kubewright reboot")]
+    #[command(example = "kubewright reboot --limit w1")]
+    Reboot,
     /// Write every host file and Kubernetes object into a folder, for review
     #[command(example = "kubewright render review")]
     Render(commands::render::Arguments),
@@ -125,6 +133,9 @@ pub struct Common {
     /// Work on at most this many hosts at once
     #[arg(long, global = true, value_name = "N", default_value = "50")]
     pub parallel: NonZeroUsize,
+    /// Give up on a drain after this many seconds
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "300", value_parser = clap::value_parser!(u32).range(1..))]
+    pub drain_timeout: u32,
     /// Take every artifact from this bundle, and download nothing [default: `artifacts.bundle`, or $KUBEWRIGHT_BUNDLE]
     #[arg(long, global = true, value_name = "FILE")]
     pub bundle: Option<PathBuf>,

@@ -4,21 +4,24 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use crate::arguments::Common;
-use crate::ui::{Detail, Failure, Output, count, describe};
+use crate::ui::{Failure, Output, count};
 
-pub async fn run(common: &Common, output: &Output) -> Result<ExitCode, Failure> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Take back a host that was reinstalled or has lost its etcd data; may be repeated
+    #[arg(long, value_name = "HOST")]
+    replace: Vec<String>,
+}
+
+pub async fn run(common: &Common, own: &Arguments, output: &Output) -> Result<ExitCode, Failure> {
     let (spec, started) = (common.spec()?, Instant::now());
     common.require_consent()?;
+    if !own.replace.is_empty() {
+        common.refuse_limit()?;
+    }
     let session = common.connect(&spec, output).await?;
-    let confirm = async |summary: &_| {
-        output.preview(
-            summary,
-            &describe(summary, common.detail(if common.yes { Detail::Lines } else { Detail::Diffs })),
-        );
-        common.yes
-            || output.ask("Apply these changes? [y/N] ", |answer| ["y", "yes"].contains(&&*answer.to_lowercase())).await
-    };
-    let summary = session.apply(confirm).await?;
+    let confirm = async |summary: &_| common.confirm(output, summary, "Apply these changes?").await;
+    let summary = session.apply(&own.replace, confirm).await?;
     let done = match summary.changes.len() {
         0 => {
             output.warn(&summary.warnings);

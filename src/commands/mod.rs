@@ -8,7 +8,9 @@ pub mod kubeconfig;
 pub mod lab;
 pub mod manual;
 pub mod plan;
+pub mod reboot;
 pub mod recovery;
+pub mod remove;
 pub mod render;
 pub mod reset;
 pub mod status;
@@ -19,11 +21,11 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use kubewright_artifacts::{Sources, default_cache};
-use kubewright_cluster::{Error, Options, Problem, Session};
+use kubewright_cluster::{Error, Options, Problem, Session, Summary};
 use kubewright_spec::Spec;
 
 use crate::arguments::Common;
-use crate::ui::{Detail, Failure, Output};
+use crate::ui::{Detail, Failure, Output, describe};
 
 fn from_environment(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(Into::into)
@@ -45,7 +47,8 @@ impl Common {
             .or_else(|| spec.artifacts.bundle.clone())
             .or_else(|| from_environment("KUBEWRIGHT_BUNDLE"));
         let sources = Sources { cache: default_cache(), bundle, search: from_environment("KUBEWRIGHT_ARTIFACTS") };
-        let options = Options { limit: self.limit.clone(), parallel: self.parallel, sources };
+        let drain_deadline = std::time::Duration::from_secs(self.drain_timeout.into());
+        let options = Options { limit: self.limit.clone(), parallel: self.parallel, drain_deadline, sources };
         Ok(Session::open(spec, options, output.progress()).await?)
     }
 
@@ -62,6 +65,13 @@ impl Common {
                 .hint("pass `--yes` to go ahead without asking")
                 .into()),
         }
+    }
+
+    /// Shows a plan, and asks a question to which the answer is yes or no.
+    async fn confirm(&self, output: &Output, summary: &Summary, question: &str) -> bool {
+        output.preview(summary, &describe(summary, self.detail(if self.yes { Detail::Lines } else { Detail::Diffs })));
+        let agrees = |answer: &str| ["y", "yes"].contains(&&*answer.to_lowercase());
+        self.yes || output.ask(&format!("{question} [y/N] "), agrees).await
     }
 
     /// Refuses `--limit` for a command that takes in the whole cluster.

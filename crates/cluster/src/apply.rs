@@ -1,34 +1,52 @@
 //! `apply`: plan, ask, fetch, and carry out.
 
+use kubewright_resources::Change;
+
 use crate::decide::Action;
 use crate::lock::Enough;
 use crate::offline::{Needs, watched};
 use crate::pki::{Authority, Tokens};
 use crate::plan::Plan;
 use crate::procedures::Run;
+use crate::remove::Leaving;
 use crate::{Error, Problem, Session, Summary};
 
 /// One plan brings the API back, and the next does what had to wait for it.
 const MOST_PLANS: usize = 2;
 
+/// Once there have been `changes`, a refusal is a failure.
+fn after(changes: &[Change], error: Error) -> Error {
+    match error {
+        Error::Refused(problems) if !changes.is_empty() => Error::Failed(problems),
+        error => error,
+    }
+}
+
 impl Session<'_> {
     /// Makes the cluster match its file, and waits until it is ready. Each plan with changes is put
     /// to `confirm` first. Returns what was done, and the hosts that could not be reached.
-    pub async fn apply(&self, confirm: impl AsyncFn(&Summary) -> bool) -> Result<Summary, Error> {
-        self.locked(Enough::Majority, self.converge(Vec::new(), &confirm)).await
+    ///
+    /// First, the cluster lets go of what it has of the hosts to be `replaced`.
+    pub async fn apply(&self, replaced: &[String], confirm: impl AsyncFn(&Summary) -> bool) -> Result<Summary, Error> {
+        self.locked(Enough::Majority, async {
+            let mut changes = Vec::new();
+            for word in replaced {
+                let summary = self.depart(word, Leaving::ToRejoin, &confirm).await;
+                changes.extend(summary.map_err(|error| after(&changes, error))?.changes);
+            }
+            self.converge(changes, &confirm).await
+        })
+        .await
     }
 
     /// Plans and carries out until nothing is left, under a lock that is held. `changes` have been made already.
     pub(crate) async fn converge(
         &self,
-        mut changes: Vec<kubewright_resources::Change>,
+        mut changes: Vec<Change>,
         confirm: &impl AsyncFn(&Summary) -> bool,
     ) -> Result<Summary, Error> {
         for _ in 0..MOST_PLANS {
-            let summary = self.apply_once(confirm).await.map_err(|error| match error {
-                Error::Refused(problems) if !changes.is_empty() => Error::Failed(problems),
-                error => error,
-            })?;
+            let summary = self.apply_once(confirm).await.map_err(|error| after(&changes, error))?;
             changes.extend_from_slice(&summary.changes);
             if !summary.deferred {
                 return Ok(Summary { changes, ..summary });
@@ -57,7 +75,13 @@ impl Session<'_> {
         let (fetched, authority) = tokio::join!(self.fetch(&plan), authority);
         Error::refuse(fetched)?;
 
-        let Plan { survey, resolved, graph, summary } = plan;
+        let Plan { survey, resolved, graph, summary, backs_up } = plan;
+        if backs_up {
+            let place = self.keep_backup(&survey, "upgrade").await;
+            let place =
+                place.map_err(|problem| problem.hint("the upgrade has not begun; fix the cause, and apply again"))?;
+            self.progress.notice(&format!("backup from before the upgrade: {place}"));
+        }
         let nodes = &resolved.cluster.nodes;
         let through = survey.running.as_ref().map(|running| &running.through);
         let entry = nodes
@@ -82,9 +106,9 @@ impl Session<'_> {
     }
 
     /// Gets and checks every artifact that the plan will send, before any host is changed.
-    async fn fetch(&self, plan: &Plan<'_>) -> Vec<Problem> {
+    pub(crate) async fn fetch(&self, plan: &Plan<'_>) -> Vec<Problem> {
         let needs = Needs::of(plan.graph.steps().filter_map(|step| match &step.action {
-            Action::Put(_, work) => Some(work),
+            Action::Put(_, work) | Action::Change(_, work, _) => Some(work),
             _ => None,
         }));
         watched(&self.store, self.progress, needs.fetch(&self.store)).await

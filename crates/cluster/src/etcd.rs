@@ -10,8 +10,9 @@ use kubewright_spec::Distribution;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::Problem;
 use crate::pki::{Authority, Credentials, Signer};
-use crate::{Problem, tunnel};
+use crate::tunnel::{self, Unanswered};
 
 const CLIENT_PORT: u16 = 2379;
 /// k3s keeps the client port for gRPC, and serves the gateway here, on loopback only.
@@ -40,6 +41,11 @@ pub(crate) struct Member {
 }
 
 impl Member {
+    /// Its name; one that has not started yet has none.
+    pub(crate) fn title(&self) -> &str {
+        if self.name.is_empty() { self.peer_urls.first().unwrap_or(&self.id) } else { &self.name }
+    }
+
     pub(crate) fn address(&self) -> Option<IpAddr> {
         Some(self.peer_urls.first()?.strip_prefix("https://")?.parse::<SocketAddr>().ok()?.ip())
     }
@@ -69,16 +75,21 @@ impl Etcd {
         })
     }
 
-    async fn ask(&self, address: IpAddr, path: &str, body: Option<Value>) -> Result<Value, String> {
+    async fn ask(&self, address: IpAddr, path: &str, body: Option<Value>) -> Result<Value, Unanswered> {
         let (address, port) = match (&self.api_credentials, address) {
             (None, _) => (address, CLIENT_PORT),
             (Some(_), IpAddr::V4(_)) => (Ipv4Addr::LOCALHOST.into(), K3S_GATEWAY_PORT),
             (Some(_), IpAddr::V6(_)) => (Ipv6Addr::LOCALHOST.into(), K3S_GATEWAY_PORT),
         };
         let client = tunnel::client(&self.remote, &address.to_string(), port, &self.credentials);
-        let client = client.map_err(|problem| problem.message)?;
+        let client = client.map_err(|problem| Unanswered::Failed(problem.message))?;
         let answer = tunnel::ask(&client, path, body.map(|body| body.to_string())).await?;
-        serde_json::from_str(&answer).map_err(|error| error.to_string())
+        serde_json::from_str(&answer).map_err(|error| Unanswered::Failed(error.to_string()))
+    }
+
+    /// Whether nothing listens on the member's port.
+    pub(crate) async fn is_stopped(&self) -> bool {
+        self.ask(self.address, "/version", None).await == Err(Unanswered::NothingListens)
     }
 
     /// The members, as a quorum of them has it.
@@ -91,7 +102,8 @@ impl Etcd {
     pub(crate) async fn health(&self, address: IpAddr) -> Result<(), String> {
         if let Some(credentials) = self.api_credentials.as_ref().filter(|_| address != self.address) {
             let api = tunnel::client(&self.remote, &address.to_string(), API_PORT, credentials);
-            return tunnel::ask(&api.map_err(|problem| problem.message)?, "/readyz/etcd", None).await.map(drop);
+            tunnel::ask(&api.map_err(|problem| problem.message)?, "/readyz/etcd", None).await?;
+            return Ok(());
         }
         let answer = self.ask(address, "/health", None).await?;
         if answer["health"] == "true" { Ok(()) } else { Err(answer["reason"].to_string()) }
@@ -118,6 +130,11 @@ impl Etcd {
             let learner = json!({"peerURLs": [peer_url(address)], "isLearner": true});
             self.ask(self.address, "/v3/cluster/member/add", Some(learner)).await?;
         }
+        Ok(())
+    }
+
+    pub(crate) async fn remove(&self, id: &str) -> Result<(), String> {
+        self.ask(self.address, "/v3/cluster/member/remove", Some(json!({"ID": id}))).await?;
         Ok(())
     }
 

@@ -19,8 +19,12 @@ mod problem;
 mod procedures;
 mod propose;
 mod recovery;
+mod remove;
 mod reset;
+mod rolling_reboot;
 mod session;
+#[cfg(test)]
+mod simulation;
 mod summary;
 mod tunnel;
 mod verify;

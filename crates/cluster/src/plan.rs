@@ -1,13 +1,11 @@
 //! Making a plan: observe, refuse what is bound to fail, and compare.
 
-use futures::future::{join_all, try_join_all};
-use kubewright_components::distribution::kubeadm::node_fields;
-use kubewright_components::{Cluster, Node, api_parts, host_parts, stage};
+use futures::future::{OptionFuture, join_all, try_join_all};
+use kubewright_components::{Cluster, Node, api_parts, host_parts};
 use kubewright_engine::Graph;
-use kubewright_resources::host::{Key, Kind};
 use kubewright_resources::{Change, Verb, api, host};
 
-use crate::decide::{self, Action, HostPlan, Phase, Resolved};
+use crate::decide::{self, Action, Health, HostPlan, Phase, Resolved};
 use crate::observe::{Facts, Server, Survey, check_unclaimed, fetch_inputs};
 use crate::offline::{Needs, watched};
 use crate::{Error, Problem, Session, Summary, tunnel};
@@ -18,6 +16,8 @@ pub(crate) struct Plan<'a> {
     pub(crate) resolved: Resolved<'a>,
     pub(crate) graph: Graph<Action>,
     pub(crate) summary: Summary,
+    /// An upgrade begins, so a backup comes before the graph.
+    pub(crate) backs_up: bool,
 }
 
 impl<'a> Session<'a> {
@@ -80,6 +80,10 @@ impl<'a> Session<'a> {
 
     pub(crate) async fn make_plan(&self, changing: bool) -> Result<Plan<'a>, Error> {
         let (survey, server) = self.survey(changing).await?;
+        self.plan_from(survey, server.as_ref()).await
+    }
+
+    pub(crate) async fn plan_from(&self, survey: Survey<'a>, server: Option<&Server>) -> Result<Plan<'a>, Error> {
         self.progress.phase("plan");
         self.check_limit(&survey)?;
         Error::refuse(survey.restore_objections())?;
@@ -93,15 +97,14 @@ impl<'a> Session<'a> {
         let hosts = try_join_all(
             nodes.iter().map(|&(index, node, facts)| self.plan_host(&survey, &resolved, index, node, facts)),
         );
-        let (problems, hosts, cluster) = tokio::join!(
-            self.preflight(&survey, &resolved),
-            hosts,
-            self.plan_api(&survey, &resolved, &parts, server.as_ref())
-        );
-        let needs = Needs::of(hosts.iter().flatten().flat_map(|(host, _)| &host.works));
+        let (problems, hosts, cluster) =
+            tokio::join!(self.preflight(&survey, &resolved), hosts, self.plan_api(&survey, &resolved, &parts, server));
+        let needs = Needs::of(hosts.iter().flatten().flat_map(|(host, _)| host.all_works()));
         Error::refuse([problems, needs.missing(&self.store).await].concat())?;
         let (hosts, changes): (Vec<_>, Vec<_>) = hosts?.into_iter().unzip();
         let cluster = cluster?;
+        let version = &resolved.cluster.versions.kubernetes;
+        Error::refuse(decide::check_order(&survey, version, &hosts))?;
 
         let mut summary = Summary {
             changes: changes
@@ -114,20 +117,20 @@ impl<'a> Session<'a> {
             unreachable: survey.unreachable_problems(),
             deferred: resolved.phase == Phase::Silent || resolved.postpones,
         };
+        let backs_up = decide::begins_upgrade(&survey, version, &hosts);
+        summary
+            .changes
+            .splice(..0, backs_up.then(|| Change::new(Verb::Run, "backup").noting(format!("before v{version}"))));
         self.plan_renewals(&survey, &mut summary);
-        let stray = |name| format!("node {name} is not in the cluster file; it is left running");
+        let stray = |name| {
+            format!("node {name} is not in the cluster file; it is left running until `kubewright remove {name}`")
+        };
         summary.warnings.extend(resolved.strays.iter().map(stray));
         summary.warnings.extend(nodes.iter().filter_map(|(_, node, facts)| decide::firewall_warning(node, facts)));
         summary.warnings.extend(needs.package_warning(&self.store));
-        let graph = decide::graph(hosts, cluster, resolved.phase != Phase::Silent);
-        let voters =
-            survey.running.iter().flat_map(|running| &running.members).filter(|member| !member.is_learner).count();
-        if (1..=2).contains(&voters) && graph.steps().any(|step| step.exclusive) {
-            summary
-                .warnings
-                .push("API outage: with fewer than three control-plane hosts, none can restart unnoticed".into());
-        }
-        Ok(Plan { survey, resolved, graph, summary })
+        let graph = decide::graph(hosts, cluster, resolved.phase, self.parallel);
+        summary.warnings.extend(decide::outage(&survey).filter(|_| graph.steps().any(|step| step.exclusive)));
+        Ok(Plan { survey, resolved, graph, summary, backs_up })
     }
 
     async fn preflight(&self, survey: &Survey<'_>, resolved: &Resolved<'_>) -> Vec<Problem> {
@@ -176,41 +179,30 @@ impl<'a> Session<'a> {
         node: &Node<'_>,
         facts: &Facts,
     ) -> Result<(HostPlan, Vec<Change>), Problem> {
-        let name = &node.peer.name;
         let parts = host_parts(&resolved.cluster, node).map_err(Problem::new)?;
         let mut state = facts.state.clone();
         let probed = state.complete(&**self.remote(node.host)?, &parts).await;
         probed.map_err(|error| Problem::new(error).on(&node.host.address))?;
 
-        let has_authority =
-            if node.is_control_plane() { facts.authority.is_some() } else { facts.standing.identity.is_some() };
-        let fields = node_fields(&resolved.cluster, node);
-        let live = survey.running.as_ref().and_then(|running| running.node(name));
-        let marking = fields.change(live).filter(|_| resolved.phase != Phase::Silent);
-        let mut works = host::diff(&parts, &state);
-        works.retain(|work| !work.follows_api || (resolved.phase != Phase::Silent && self.limit.is_empty()));
-        let plan = HostPlan {
-            node: index,
-            name: name.clone(),
-            is_control_plane: node.is_control_plane(),
-            joins: resolved.joiners.iter().position(|joiner| joiner == name),
-            is_live: facts.standing.has_etcd_data,
-            is_new: !state.receipt.claims(&Key::new(Kind::Unit, stage::KUBELET))
-                && !(resolved.cluster.spec.is_k3s()
-                    && (node.is_control_plane() || state.receipt.claims(&Key::new(Kind::Unit, "k3s-agent")))),
-            lacks_credentials: !has_authority || !facts.has_kubelet_certificate,
-            works,
-            fields: marking.is_some().then_some(fields),
-        };
-        let credentials = plan.lacks_credentials.then(|| Change::new(Verb::Create, "credentials"));
-        let joining = plan.joins.map(|_| Change::new(Verb::Run, "join etcd"));
-        let changes = credentials
-            .into_iter()
-            .chain(plan.works.iter().flat_map(|work| work.changes.clone()))
-            .chain(joining)
-            .chain(marking);
-        let changes = changes.map(|change| change.on(name)).collect();
+        let works = host::diff(&parts, &state);
+        let (mut plan, changes) =
+            decide::host_plan(survey, resolved, (index, node, facts), works, !self.limit.is_empty());
+        if let Some(turn) = plan.turn.as_mut().filter(|_| node.is_control_plane()) {
+            turn.health = self.health(survey, node).await?;
+        }
         Ok((plan, changes))
+    }
+
+    /// How a control-plane host is.
+    pub(crate) async fn health(&self, survey: &Survey<'_>, node: &Node<'_>) -> Result<Health, Problem> {
+        let Some((authority, datastore)) = survey.authority().zip(survey.datastore()) else { return Ok(Health::Down) };
+        let server = Server::new(self.remote(node.host)?, node.address, authority, datastore)?;
+        let (etcd, api) = (server.etcd.as_ref().map(|etcd| etcd.health(node.address)), server.api.kube());
+        Ok(match tokio::join!(OptionFuture::from(etcd), tunnel::ready(&api)) {
+            (Some(Err(_)), _) => Health::Down,
+            (_, Err(_)) => Health::Ailing,
+            _ => Health::Well,
+        })
     }
 
     async fn plan_api(

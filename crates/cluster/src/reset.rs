@@ -45,7 +45,7 @@ impl Session<'_> {
         .await
     }
 
-    fn objection(&self, survey: &Survey<'_>, seen: &Seen<'_>) -> Option<Problem> {
+    pub(crate) fn objection(&self, survey: &Survey<'_>, seen: &Seen<'_>) -> Option<Problem> {
         let standing = &seen.facts.standing;
         let member = standing.member.as_ref()?;
         let is_listed = |running: &crate::observe::Running| {
@@ -69,7 +69,7 @@ impl Session<'_> {
                 .hint("remove Docker first")
         } else if !self.limit.is_empty() && standing.has_etcd_data && survey.running.as_ref().is_none_or(is_listed) {
             Problem::new("is a member of etcd, which would go on counting it towards quorum")
-                .hint("remove it with `etcdctl member remove` first, or reset the whole cluster")
+                .hint("take it out with `kubewright remove`, or reset the whole cluster")
         } else {
             return None;
         };

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use kubewright_artifacts::{Sources, Store, Transfer};
@@ -36,6 +37,8 @@ pub struct Options {
     pub limit: Vec<String>,
     /// How many hosts to work on at once.
     pub parallel: NonZeroUsize,
+    /// How long a node's pods may take to leave it.
+    pub drain_deadline: Duration,
     /// Where artifacts come from.
     pub sources: Sources,
 }
@@ -50,6 +53,7 @@ pub struct Session<'a> {
     pub(crate) limit: Vec<String>,
     pub(crate) parallel: NonZeroUsize,
     pub(crate) progress: &'a dyn Progress,
+    pub(crate) drain_deadline: Duration,
 }
 
 impl<'a> Session<'a> {
@@ -76,6 +80,7 @@ impl<'a> Session<'a> {
             limit: options.limit,
             parallel: options.parallel,
             progress,
+            drain_deadline: options.drain_deadline,
         })
     }
 }

@@ -1,5 +1,6 @@
 //! HTTPS from a host: to API servers and to etcd. It works behind a jump host and before the shared address is up.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,9 +21,31 @@ use crate::pki::Credentials;
 const ANSWER: Duration = Duration::from_secs(4);
 const READ: Duration = Duration::from_secs(120);
 
-/// The finding for a connection that the host could not make.
-pub(crate) const NOTHING_LISTENS: &str = "nothing listens";
-const HUNG_UP: [&str; 4] = ["handshake eof", "Connection reset", "Connection refused", "Broken pipe"];
+/// How a connection ends that the host could not make: without a word.
+const HUNG_UP: [ErrorKind; 4] =
+    [ErrorKind::UnexpectedEof, ErrorKind::ConnectionReset, ErrorKind::ConnectionRefused, ErrorKind::BrokenPipe];
+
+/// Why a request has no successful answer.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Unanswered {
+    #[error("nothing listens")]
+    NothingListens,
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<Unanswered> for String {
+    fn from(error: Unanswered) -> Self {
+        error.to_string()
+    }
+}
+
+fn has_hung_up(error: &(dyn std::error::Error + 'static)) -> bool {
+    match error.downcast_ref::<std::io::Error>() {
+        Some(own) => HUNG_UP.contains(&own.kind()) || own.get_ref().is_some_and(|inner| has_hung_up(inner)),
+        None => error.source().is_some_and(has_hung_up),
+    }
+}
 
 /// A client for the server at `address`, which must have a certificate for that name or address.
 pub(crate) fn client(
@@ -50,22 +73,21 @@ pub(crate) fn client(
 }
 
 /// Sends a GET, or a POST if there is a `body`, and returns the text of a successful answer.
-pub(crate) async fn ask(client: &kube::Client, path: &str, body: Option<String>) -> Result<String, String> {
+pub(crate) async fn ask(client: &kube::Client, path: &str, body: Option<String>) -> Result<String, Unanswered> {
     let request = http::Request::builder().method(if body.is_some() { "POST" } else { "GET" }).uri(path);
-    let request = request.body(body.unwrap_or_default().into_bytes()).map_err(|error| error.to_string())?;
-    match timeout(ANSWER, client.request_text(request)).await.map_err(|_| "no answer")?.map_err(ApiError::from) {
-        Ok(text) => Ok(text),
-        // A connection that the host could not make ends without a word.
-        Err(error) if error.code.is_none() && HUNG_UP.iter().any(|words| error.to_string().contains(words)) => {
-            Err(NOTHING_LISTENS.into())
-        }
-        Err(error) => Err(error.to_string()),
+    let request = request.body(body.unwrap_or_default().into_bytes());
+    let request = request.map_err(|error| Unanswered::Failed(error.to_string()))?;
+    match timeout(ANSWER, client.request_text(request)).await {
+        Ok(Ok(text)) => Ok(text),
+        Ok(Err(error)) if has_hung_up(&error) => Err(Unanswered::NothingListens),
+        Ok(Err(error)) => Err(Unanswered::Failed(ApiError::from(error).to_string())),
+        Err(_) => Err(Unanswered::Failed("no answer".into())),
     }
 }
 
 /// Whether an API server is ready; if not, the checks that it fails.
 pub(crate) async fn ready(client: &kube::Client) -> Result<(), String> {
-    ask(client, "/readyz", None).await.map(drop).map_err(|answer| {
+    ask(client, "/readyz", None).await.map(drop).map_err(String::from).map_err(|answer| {
         let failing: Vec<_> = answer.split(['\n', '\\']).filter_map(|line| Some(line.split_once("[-]")?.1)).collect();
         if failing.is_empty() { answer } else { failing.join("; ") }
     })
@@ -82,7 +104,7 @@ pub(crate) async fn something_serves(remote: &dyn Remote, address: &str, port: u
     // Only a server that got as far as speaking TLS causes an error of TLS itself.
     timeout(patience, greet)
         .await
-        .is_ok_and(|greeted| greeted.is_err_and(|error| error.kind() == std::io::ErrorKind::InvalidData))
+        .is_ok_and(|greeted| greeted.is_err_and(|error| error.kind() == ErrorKind::InvalidData))
 }
 
 /// Reads from the cluster, within a deadline.
@@ -90,4 +112,50 @@ pub(crate) async fn read<T, E: std::fmt::Display>(reading: impl Future<Output = 
     let result = timeout(READ, reading).await.map_err(|_| format!("no answer after {} s", READ.as_secs()));
     let result = result.and_then(|result| result.map_err(|error| error.to_string()));
     result.map_err(|cause| Problem::new(format!("cannot read the cluster: {cause}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use kubewright_remote::{Process, Script};
+    use kubewright_spec::Distribution;
+    use tokio::io::AsyncWriteExt;
+    use tokio::net::UnixStream;
+
+    use super::*;
+    use crate::pki::{Authority, Signer, Tokens};
+
+    /// A host whose connections end at once, or else lead to a server that says this and stays.
+    struct Saying(Option<&'static str>);
+
+    #[async_trait::async_trait]
+    impl Remote for Saying {
+        async fn start(&self, _: &Script) -> Result<Process, kubewright_remote::Error> {
+            Err(kubewright_remote::Error::Lost("it runs no scripts".into()))
+        }
+
+        async fn dial(&self, _: &str, _: u16) -> std::io::Result<UnixStream> {
+            let (near, mut far) = UnixStream::pair()?;
+            if let Some(words) = self.0 {
+                far.write_all(words.as_bytes()).await?;
+                tokio::spawn(async move { tokio::io::copy(&mut far, &mut tokio::io::sink()).await });
+            }
+            Ok(near)
+        }
+
+        async fn may_dial(&self) -> bool {
+            true
+        }
+    }
+
+    #[tokio::test]
+    async fn only_a_connection_that_ends_without_a_word_means_that_nothing_listens() {
+        let credentials =
+            Authority::generate(Distribution::Kubeadm, &Tokens::default()).unwrap().operator(Signer::Etcd).unwrap();
+        let answer = async |words| {
+            let remote: Arc<dyn Remote> = Arc::new(Saying(words));
+            ask(&client(&remote, "localhost", 2379, &credentials).unwrap(), "/", None).await.unwrap_err()
+        };
+        assert_eq!(answer(None).await, Unanswered::NothingListens);
+        assert_ne!(answer(Some("Connection refused\n")).await, Unanswered::NothingListens);
+    }
 }

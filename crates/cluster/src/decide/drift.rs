@@ -59,45 +59,44 @@ pub(super) fn of_node(was: &Member, node: &Node<'_>) -> impl Iterator<Item = Pro
         changed("role", &was.role, &now.role, ToString::to_string),
         changed("nodeAddresses", &was.addresses, &now.addresses, |addresses| list(addresses)).filter(|_| addresses),
     ];
-    let remedy = "put the setting back, or run `kubewright reset --limit` on the host and apply again";
+    let remedy = "put the setting back, or run `kubewright remove` on the host and apply again";
     problems
         .into_iter()
         .flatten()
         .map(move |problem| Problem { remedy: Some(remedy.into()), ..problem }.on(&node.host.address))
 }
 
-/// What runs; on a new cluster, what the file and then the catalog say.
+/// What runs, or where the file takes it; on a new cluster, what the file and then the catalog say.
 pub(super) fn versions(spec: &Spec, survey: &Survey<'_>, store: &Store) -> Result<Versions, Problem> {
-    let wanted = spec.kubernetes.version.as_ref();
     let Some(record) = records(survey).into_iter().max_by_key(|record| &record.versions.kubernetes) else {
-        let default =
-            |product| store.version(product).ok_or_else(|| Problem::new(format!("no version of {product} is known")));
-        let kubernetes = wanted
-            .cloned()
-            .map_or_else(|| default(if spec.is_k3s() { Product::K3s } else { Product::Kubernetes }), Ok)?;
-        let images = store.kubeadm_images(&kubernetes).map_err(Problem::new)?;
-        return Ok(Versions {
-            kubernetes,
-            containerd: default(Product::Containerd)?,
-            runc: default(Product::Runc)?,
-            cni_plugins: default(Product::CniPlugins)?,
-            pause: images.pause,
-            etcd: images.etcd,
-            coredns: images.coredns,
-            keepalived: catalog::keepalived_image(),
-            haproxy: catalog::haproxy_image(),
-            probe: catalog::probe_image(),
-        });
+        return fresh_versions(spec, store);
     };
     let running = follow_kubeadm_upgrade(record.versions.clone(), survey)?;
-    match wanted.filter(|wanted| **wanted != running.kubernetes) {
-        None => Ok(running),
-        Some(wanted) => {
-            let message = format!("`kubernetes.version` is v{wanted}, but the cluster runs v{}", running.kubernetes);
-            Err(Problem::new(message)
-                .hint("changing the version is not supported yet: run `kubeadm upgrade`, then name the new version"))
-        }
+    match spec.kubernetes.version.as_ref().is_none_or(|wanted| *wanted == running.kubernetes) {
+        true => Ok(running),
+        false => super::upgrade::moved(spec, survey, running, fresh_versions(spec, store)?),
     }
+}
+
+/// The versions of a new cluster.
+pub(crate) fn fresh_versions(spec: &Spec, store: &Store) -> Result<Versions, Problem> {
+    let default =
+        |product| store.version(product).ok_or_else(|| Problem::new(format!("no version of {product} is known")));
+    let product = if spec.is_k3s() { Product::K3s } else { Product::Kubernetes };
+    let kubernetes = spec.kubernetes.version.clone().map_or_else(|| default(product), Ok)?;
+    let images = store.kubeadm_images(&kubernetes).map_err(Problem::new)?;
+    Ok(Versions {
+        kubernetes,
+        containerd: default(Product::Containerd)?,
+        runc: default(Product::Runc)?,
+        cni_plugins: default(Product::CniPlugins)?,
+        pause: images.pause,
+        etcd: images.etcd,
+        coredns: images.coredns,
+        keepalived: catalog::keepalived_image(),
+        haproxy: catalog::haproxy_image(),
+        probe: catalog::probe_image(),
+    })
 }
 
 /// A control plane that `kubeadm upgrade` has moved on must never be taken back.

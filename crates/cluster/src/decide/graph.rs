@@ -1,11 +1,17 @@
-//! The order of things: one graph for founding, growing and repairing.
+//! The order of things: one graph for founding, growing, repairing, reconfiguring and upgrading.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 
 use kubewright_components::stage;
 use kubewright_engine::{Graph, Step, StepId};
 use kubewright_resources::api::{self, NodeFields};
 use kubewright_resources::host;
+
+use super::{Health, HostPlan, Phase};
+
+/// At most one in so many workers is disturbed at a time.
+const BATCHES: usize = 5;
 
 /// What a step does. A number is the index of a node of the resolved cluster.
 #[derive(Debug)]
@@ -30,23 +36,18 @@ pub(crate) enum Action {
     AwaitNode(usize),
     /// Puts a part in the API.
     Apply(Box<api::Work>),
-}
-
-/// What one node needs.
-#[derive(Debug, Default)]
-pub(crate) struct HostPlan {
-    pub(crate) node: usize,
-    pub(crate) name: String,
-    pub(crate) is_control_plane: bool,
-    /// Its place in the queue to join etcd.
-    pub(crate) joins: Option<usize>,
-    /// It may be serving now, so stopping anything on it takes the slot.
-    pub(crate) is_live: bool,
-    /// Its kubelet has never been started.
-    pub(crate) is_new: bool,
-    pub(crate) lacks_credentials: bool,
-    pub(crate) works: Vec<host::Work>,
-    pub(crate) fields: Option<NodeFields>,
+    /// Begins a host's turn.
+    Begin(usize),
+    /// Cordons a Node and moves its pods away.
+    Drain(usize),
+    /// Puts a part on a host in its turn, behind the gate. It is rolled back if it harms a host that was well.
+    Change(usize, host::Work, Health),
+    /// Reboots a host, behind the gate.
+    Reboot(usize),
+    /// Waits for a Node to report the cluster's version.
+    AwaitVersion(usize),
+    /// Ends a host's turn, and lifts its cordon: if so told, only once the Node is ready.
+    Release(usize, bool),
 }
 
 /// A host's steps, as far as they have been added.
@@ -109,12 +110,54 @@ impl Lane {
 
     fn await_server(&mut self, graph: &mut Graph<Action>, needs: impl IntoIterator<Item = StepId>) -> StepId {
         let step = graph.add(self.step("wait for the API server", Action::AwaitServer(self.plan.node)), needs);
-        if self.plan.is_new {
+        if self.plan.is_new && self.plan.has_own_kubelet {
             let woken = graph.add(self.step("connect the kubelet", Action::Wake(self.plan.node)), [step]);
             self.reached.insert("connected".into(), woken);
         }
         self.reach(graph, stage::SERVING, step);
         step
+    }
+
+    /// The steps so far of an upgrade, none of which stops anything.
+    fn preparation(&self) -> Vec<StepId> {
+        if self.plan.turn.as_ref().is_some_and(|turn| turn.upgrades) { self.all() } else { Vec::new() }
+    }
+
+    /// Adds the host's turn as one chain, and returns its end.
+    fn take_turn(&mut self, graph: &mut Graph<Action>, after: StepId) -> StepId {
+        let Some(mut turn) = self.plan.turn.take() else { return after };
+        let (node, is_server) = (self.plan.node, self.plan.is_control_plane);
+        let mut last = graph.add(self.step("begin", Action::Begin(node)), self.all().into_iter().chain([after]));
+        if turn.drains {
+            last = graph.add(self.step("drain", Action::Drain(node)), [last]);
+        }
+        if turn.reboots {
+            last = graph.add(self.step("reboot", Action::Reboot(node)).exclusive_if(is_server), [last]);
+        }
+        // A kubelet must never be newer than the API server that it talks to.
+        turn.works.sort_by_key(|work| is_server && turn.upgrades && work.part == stage::KUBELET && work.interrupts());
+        let mut awaits_server = is_server;
+        for work in turn.works {
+            if awaits_server && work.needs.contains(&stage::SERVING) {
+                (last, awaits_server) = (self.await_server(graph, [last]), false);
+            }
+            let part = work.part.clone();
+            if !work.is_empty() {
+                let exclusive = is_server && work.interrupts();
+                let step = self.step(&part, Action::Change(node, work, turn.health));
+                last = graph.add(step.exclusive_if(exclusive), [last]);
+            }
+            self.reached.insert(part, last);
+        }
+        if awaits_server {
+            last = self.await_server(graph, [last]);
+        }
+        if turn.upgrades {
+            last = graph.add(self.step("wait for the new version", Action::AwaitVersion(node)), [last]);
+        }
+        last = graph.add(self.step("back in service", Action::Release(node, turn.is_ready)), [last]);
+        self.reached.insert("turn".into(), last);
+        last
     }
 
     fn mark(&mut self, graph: &mut Graph<Action>, needs: impl IntoIterator<Item = StepId>) -> StepId {
@@ -127,24 +170,31 @@ impl Lane {
     }
 }
 
-/// Orders the work. With `await_nodes` off, as when parts are deferred, it ends once the API servers answer.
-pub(crate) fn graph(hosts: Vec<HostPlan>, cluster: Vec<api::Work>, await_nodes: bool) -> Graph<Action> {
-    let mut graph = Graph::default();
+/// Orders the work. While the API is silent, it ends once the API servers answer.
+pub(crate) fn graph(
+    hosts: Vec<HostPlan>,
+    cluster: Vec<api::Work>,
+    phase: Phase,
+    parallel: NonZeroUsize,
+) -> Graph<Action> {
+    let (mut graph, await_nodes) = (Graph::default(), phase != Phase::Silent);
     let mut lanes: Vec<_> = hosts.into_iter().map(|plan| Lane { plan, reached: HashMap::new() }).collect();
     lanes.sort_by_key(|lane| (!lane.plan.is_control_plane, lane.plan.joins));
     let last: Vec<Vec<_>> =
         lanes.iter_mut().map(|lane| lane.plan.works.extract_if(.., |work| work.follows_api).collect()).collect();
     lanes.iter_mut().for_each(|lane| lane.advance(&mut graph));
+    let fetched = graph.milestone(lanes.iter().flat_map(Lane::preparation).collect::<Vec<_>>());
     let voters = lanes.iter().filter(|lane| lane.plan.is_control_plane && lane.plan.joins.is_none()).count();
     let joiners = lanes.iter().filter(|lane| lane.plan.joins.is_some()).count();
     let (voters, others) = lanes.split_at_mut(voters);
     let (joiners, workers) = others.split_at_mut(joiners);
 
-    let api = start_voters(&mut graph, voters);
+    let started = (phase != Phase::Running).then(|| start_voters(&mut graph, voters));
     let (early, cluster): (Vec<_>, Vec<_>) = cluster.into_iter().partition(|work| work.early);
-    let early: Vec<_> = early.into_iter().map(|work| apply(&mut graph, work, vec![api])).collect();
+    let early: Vec<_> = early.into_iter().map(|work| apply(&mut graph, work, Vec::from_iter(started))).collect();
     let prepared = graph.milestone(early);
     voters.iter_mut().for_each(|lane| lane.reach(&mut graph, stage::PREPARED, prepared));
+    let api = started.unwrap_or_else(|| tend_voters(&mut graph, voters, [fetched, prepared]));
     let mut previous = api;
     for lane in joiners.iter_mut() {
         previous = join(&mut graph, lane, previous);
@@ -164,6 +214,7 @@ pub(crate) fn graph(hosts: Vec<HostPlan>, cluster: Vec<api::Work>, await_nodes: 
         let admitted = graph.milestone([endpoint, marked].into_iter().filter(|_| lane.plan.is_new));
         lane.reach(&mut graph, stage::ADMITTED, admitted);
     }
+    in_batches(&mut graph, workers, endpoint, parallel);
 
     let mut applied = HashMap::new();
     for work in cluster {
@@ -211,6 +262,44 @@ fn start_voters(graph: &mut Graph<Action>, voters: &mut [Lane]) -> StepId {
         serving.push(server);
     }
     graph.milestone(serving)
+}
+
+/// With quorum at hand, voters take turns. None is disturbed before all that have no turn left serve.
+fn tend_voters(graph: &mut Graph<Action>, voters: &mut [Lane], after: [StepId; 2]) -> StepId {
+    let mut needs = Vec::from(after);
+    for lane in voters.iter_mut() {
+        let stored = lane.admit(graph, None);
+        lane.reach(graph, stage::ADMITTED, stored);
+        if lane.plan.turn.is_none() {
+            let server = lane.await_server(graph, lane.at([stage::KUBELET, stage::CONTROL_PLANE]));
+            lane.mark(graph, [server]);
+            needs.push(server);
+        }
+    }
+    let mut last = graph.milestone(needs);
+    for lane in queue(voters) {
+        last = lane.take_turn(graph, last);
+        lane.mark(graph, [last]);
+    }
+    last
+}
+
+/// The lanes that have a turn, those that are worst off first.
+fn queue(lanes: &mut [Lane]) -> Vec<&mut Lane> {
+    let mut waiting: Vec<_> = lanes.iter_mut().filter(|lane| lane.plan.turn.is_some()).collect();
+    waiting.sort_by_key(|lane| lane.plan.turn.as_ref().map(|turn| turn.health));
+    waiting
+}
+
+/// One worker goes alone, so that a bad change stops there. The rest follow in batches.
+fn in_batches(graph: &mut Graph<Action>, workers: &mut [Lane], mut last: StepId, parallel: NonZeroUsize) {
+    let size = (workers.len() / BATCHES).clamp(1, parallel.get());
+    let mut waiting = queue(workers);
+    let Some((first, rest)) = waiting.split_at_mut_checked(1) else { return };
+    for batch in std::iter::once(first).chain(rest.chunks_mut(size)) {
+        let ends: Vec<_> = batch.iter_mut().map(|lane| lane.take_turn(graph, last)).collect();
+        last = graph.milestone(ends);
+    }
 }
 
 /// A host is enrolled only when it has everything that it needs to start, so that it is a learner for moments.

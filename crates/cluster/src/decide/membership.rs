@@ -55,11 +55,6 @@ pub(super) struct Decision {
     pub(super) joiners: Vec<usize>,
 }
 
-/// Whether a quorum of `voters` is left when one stops, and so many of the others are healthy.
-pub(crate) fn quorum_survives(voters: usize, healthy_others: usize) -> bool {
-    healthy_others > voters / 2
-}
-
 impl Candidate<'_> {
     fn entry(&self) -> String {
         format!("{}={}", self.name, peer_url(self.address))
@@ -87,10 +82,17 @@ impl Candidate<'_> {
         Problem::new(message).on(self.host).hint(remedy)
     }
 
+    /// A problem that only leaving and joining again can solve.
+    fn must_rejoin(&self, message: &str) -> Problem {
+        let host = self.host;
+        self.problem(
+            message,
+            &format!("take it back with `kubewright apply --replace {host}`, or `kubewright remove` it"),
+        )
+    }
+
     fn lost_its_data(&self) -> Problem {
-        let remedy =
-            "remove it from etcd with `etcdctl member remove`, run `kubewright reset --limit` on it, and apply again";
-        self.problem("is a member of etcd, but its data is gone; it may have been reinstalled", remedy)
+        self.must_rejoin("is a member of etcd, but its data is gone; it may have been reinstalled")
     }
 }
 
@@ -198,10 +200,7 @@ fn among(host: &Candidate<'_>, members: &[Member]) -> Result<Place, Problem> {
     match (listed, host.recorded().filter(|start| start.has_data)) {
         (Some(member), Some(start)) if member.is_learner => Ok(Place::Joiner(start)),
         (Some(_), Some(start)) => Ok(Place::Voter(start)),
-        (None, Some(_)) => Err(host.problem(
-            "has etcd data, but has been removed from etcd",
-            "run `kubewright reset --limit` on it, and apply again",
-        )),
+        (None, Some(_)) => Err(host.must_rejoin("has etcd data, but has been removed from etcd")),
         (Some(member), None) if !member.client_urls.is_empty() => Err(host.lost_its_data()),
         // A founder that the others did not wait for.
         (Some(member), None) if !member.is_learner => {

@@ -127,7 +127,7 @@ pub(crate) fn resolve<'a>(
     })
 }
 
-fn peer_of(node: &LiveNode, spec: &Spec) -> Peer {
+pub(super) fn peer_of(node: &LiveNode, spec: &Spec) -> Peer {
     let addresses = node.status.iter().flat_map(|status| status.addresses.iter().flatten());
     let internal = addresses.filter(|address| address.type_ == "InternalIP");
     let subnets = node.spec.iter().flat_map(|spec| spec.pod_cidrs.iter().flatten());
@@ -157,7 +157,7 @@ fn clashes(nodes: &[Node<'_>], registered: &[Peer]) -> Vec<Problem> {
             Problem::new(format!("is named `{name}`, as {other} is")).hint("give each host its own `name`")
         } else if let Some(other) = registered.get(name).filter(|other| !node.peer.addresses.contains(other)) {
             Problem::new(format!("is named `{name}`, as the cluster's node at {other} is")).hint(format!(
-                "give the host its own `name`, or, if that node is gone, run `kubectl delete node {name}`"
+                "give the host its own `name`, or, if it takes that node's place, run `kubewright apply --replace {host}`"
             ))
         } else {
             continue;

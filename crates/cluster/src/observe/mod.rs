@@ -9,7 +9,7 @@ mod shared_address;
 use std::sync::Arc;
 
 use futures::future::join_all;
-use futures::stream::{FuturesUnordered, StreamExt};
+use futures::stream::{FuturesUnordered, Stream, StreamExt};
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{Api, ListParams};
 use kubewright_components::API_PORT;
@@ -27,6 +27,7 @@ use crate::pki::{Authority, Signer};
 use crate::{Error, Problem, Session, tunnel};
 
 /// Everything that a plan is made from.
+#[derive(Clone)]
 pub(crate) struct Survey<'a> {
     /// The hosts that answer, in the file's order.
     pub(crate) seen: Vec<Seen<'a>>,
@@ -37,13 +38,14 @@ pub(crate) struct Survey<'a> {
 }
 
 /// A host that answers.
+#[derive(Clone)]
 pub(crate) struct Seen<'a> {
     pub(crate) host: &'a Host,
     pub(crate) facts: Facts,
 }
 
 /// What a cluster says of itself.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Running {
     pub(crate) nodes: Vec<Node>,
     /// Empty unless the datastore is etcd.
@@ -86,6 +88,14 @@ impl Server {
         let api = tunnel::client(remote, &address.to_string(), API_PORT, &authority.operator(Signer::Kubernetes)?)?;
         let etcd = (datastore == Datastore::Etcd).then(|| Etcd::new(remote, address, authority)).transpose()?;
         Ok(Self { api: Client::new(api), etcd })
+    }
+
+    /// etcd's members, each with its health.
+    pub(crate) async fn roll_call(&self) -> Result<Vec<(Member, Result<(), String>)>, String> {
+        match &self.etcd {
+            Some(etcd) => etcd.roll_call().await,
+            None => Ok(Vec::new()),
+        }
     }
 
     /// etcd's members. Any other datastore has none.
@@ -152,7 +162,7 @@ impl<'a> Session<'a> {
     pub(crate) async fn survey(&self, changing: bool) -> Result<(Survey<'a>, Option<Server>), Error> {
         let mut survey = self.survey_hosts(changing).await?;
         self.progress.phase("look at the cluster");
-        let Some((host, server)) = self.first_ready(&survey).await else { return Ok((survey, None)) };
+        let Some((host, server)) = self.as_ready(&survey).next().await else { return Ok((survey, None)) };
 
         let (nodes, all) = (Api::<Node>::all(server.api.kube()), ListParams::default());
         let (nodes, members, inventory) = tokio::try_join!(
@@ -171,11 +181,12 @@ impl<'a> Session<'a> {
         Server::new(self.remote(seen.host).ok()?, address, survey.authority()?, seen.facts.datastore?).ok()
     }
 
-    async fn first_ready(&self, survey: &Survey<'a>) -> Option<(&'a Host, Server)> {
+    /// The hosts whose API servers are ready, as they answer.
+    pub(crate) fn as_ready(&self, survey: &Survey<'a>) -> impl Stream<Item = (&'a Host, Server)> + Unpin + use<'a> {
         let servers = survey.seen.iter().filter_map(|seen| {
-            let server = self.server_on(survey, seen)?;
-            Some(async move { tunnel::ready(&server.api.kube()).await.ok().map(|()| (seen.host, server)) })
+            let (host, server) = (seen.host, self.server_on(survey, seen)?);
+            Some(async move { tunnel::ready(&server.api.kube()).await.ok().map(|()| (host, server)) })
         });
-        servers.collect::<FuturesUnordered<_>>().filter_map(std::future::ready).next().await
+        servers.collect::<FuturesUnordered<_>>().filter_map(std::future::ready)
     }
 }

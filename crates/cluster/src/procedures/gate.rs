@@ -6,35 +6,57 @@ use futures::future::OptionFuture;
 use kubewright_resources::wait::{Unmet, until};
 
 use super::Run;
-use crate::decide::quorum_survives;
+use crate::decide::can_pause;
 use crate::etcd::Etcd;
 use crate::{Problem, tunnel};
 
 const GATE_DEADLINE: Duration = Duration::from_secs(20);
 const RETURN_DEADLINE: Duration = Duration::from_secs(180);
 
+/// What worked on a host when it passed the gate.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Worked {
+    etcd: bool,
+    api: bool,
+}
+
 impl Run<'_> {
+    /// Waits until quorum can spare a host.
+    pub(super) async fn gate(&self, node: usize) -> Result<Worked, Problem> {
+        if !self.cluster.nodes[node].is_control_plane() {
+            return Ok(Worked::default());
+        }
+        let server = self.server(node)?;
+        let api = server.api.kube();
+        let (etcd, api) = tokio::join!(OptionFuture::from(server.etcd.as_ref().map(pass)), tunnel::ready(&api));
+        Ok(Worked { etcd: etcd.transpose()?.unwrap_or(false), api: api.is_ok() })
+    }
+
+    /// Waits until all that `worked` on a host works again.
+    pub(super) async fn await_return(&self, node: usize, worked: Worked) -> Result<(), Problem> {
+        let server = self.server(node)?;
+        let (etcd, api) = (server.etcd.as_ref(), server.api.kube());
+        let is_back = async || {
+            if let Some(etcd) = etcd.filter(|_| worked.etcd) {
+                etcd.health(etcd.address).await.map_err(|finding| Unmet::yet(format!("etcd: {finding}")))?;
+            }
+            if worked.api {
+                tunnel::ready(&api).await.map_err(|finding| Unmet::yet(format!("API server: {finding}")))?;
+            }
+            Ok(())
+        };
+        self.watching(node, "the host to serve again", RETURN_DEADLINE, is_back).await
+    }
+
     /// Does `work` on a host if quorum can spare it, then waits until all that worked there before works again.
     pub(super) async fn behind_gate(
         &self,
         node: usize,
         work: impl Future<Output = Result<(), Problem>>,
     ) -> Result<(), Problem> {
-        let server = self.server(node)?;
-        let (etcd, api) = (server.etcd.as_ref(), server.api.kube());
-        let (had_etcd, had_api) = tokio::join!(OptionFuture::from(etcd.map(pass)), tunnel::ready(&api));
-        let had_etcd = had_etcd.transpose()?.unwrap_or(false);
+        let worked = self.gate(node).await?;
         work.await?;
-        let is_back = async || {
-            if let Some(etcd) = etcd.filter(|_| had_etcd) {
-                etcd.health(etcd.address).await.map_err(|finding| Unmet::yet(format!("etcd: {finding}")))?;
-            }
-            if had_api.is_ok() {
-                tunnel::ready(&api).await.map_err(|finding| Unmet::yet(format!("API server: {finding}")))?;
-            }
-            Ok(())
-        };
-        self.watching(node, "the host to serve again", RETURN_DEADLINE, is_back).await
+        self.await_return(node, worked).await
     }
 }
 
@@ -42,22 +64,14 @@ impl Run<'_> {
 pub(crate) async fn pass(etcd: &Etcd) -> Result<bool, Problem> {
     let mut has_quorum = false;
     let can_spare = async || {
-        let members = match etcd.roll_call().await {
+        let roll = match etcd.roll_call().await {
             // A member that does not run can't take quorum with it. One that is merely slow can.
-            Err(finding) if finding == tunnel::NOTHING_LISTENS => return Ok(false),
-            members => members.map_err(Unmet::Yet)?,
+            Err(_) if etcd.is_stopped().await => return Ok(false),
+            roll => roll.map_err(Unmet::Yet)?,
         };
         has_quorum = true;
-        let voters = members.iter().filter(|(member, _)| !member.is_learner);
-        let (own, others): (Vec<_>, Vec<_>) = voters.partition(|(member, _)| member.address() == Some(etcd.address));
-        let down: Vec<_> =
-            others.iter().filter(|(_, health)| health.is_err()).map(|(member, _)| &*member.name).collect();
-        let voters = own.len() + others.len();
-        // With one or two members it never can. The plan has said so, and was agreed to.
-        match voters <= 2 || quorum_survives(voters, others.len() - down.len()) {
-            true => Ok(own.iter().any(|(_, health)| health.is_ok())),
-            false => Err(Unmet::yet(format!("{} of {voters} members are down: {}", down.len(), down.join(", ")))),
-        }
+        can_pause(&roll, etcd.address).map_err(Unmet::Yet)?;
+        Ok(roll.iter().any(|(member, health)| member.address() == Some(etcd.address) && health.is_ok()))
     };
     match until("etcd to be able to spare this host", GATE_DEADLINE, can_spare).await {
         // All that time it was part of no quorum, so there is none to lose.

@@ -1,7 +1,9 @@
 //! Carrying out a plan's steps.
 
 mod admit;
+mod drain;
 mod gate;
+mod turn;
 mod waits;
 
 use std::sync::Arc;
@@ -13,6 +15,7 @@ use kubewright_resources::api::Site;
 use kubewright_resources::host::changing;
 use tokio::sync::watch;
 
+pub(crate) use drain::{Drain, Unmanaged};
 pub(crate) use gate::pass;
 pub(crate) use waits::readiness;
 
@@ -57,7 +60,7 @@ impl Run<'_> {
         let progress = self.session.progress;
         let outcome = kubewright_engine::run(graph, self.session.parallel, perform, |event| progress.step(event)).await;
         let explain = |(step, problem): (&Step<Action>, Option<Problem>)| {
-            let problem = problem?.hint("fix the cause, then run `kubewright apply` again; it carries on from here");
+            let problem = problem?.hint("fix the cause, then run the command again; it carries on from here");
             Some(Problem {
                 host: step.host.clone(),
                 message: format!("{}: {}", step.title, problem.message),
@@ -85,6 +88,12 @@ impl Run<'_> {
             Action::AwaitEndpoint => self.await_endpoint().await,
             Action::Mark(fields) => fields.apply(&entry.api).await.map_err(Problem::new),
             Action::AwaitNode(node) => self.await_node(*node, entry).await,
+            Action::Begin(node) => self.forget_previous(*node).await,
+            Action::Drain(node) => self.drain(*node, entry).await,
+            Action::Change(node, work, was) => self.change(*node, work, *was, entry).await,
+            Action::Reboot(node) => self.reboot(*node, entry).await,
+            Action::AwaitVersion(node) => self.await_version(*node, entry).await,
+            Action::Release(node, awaits) => self.release(*node, *awaits, entry).await,
             Action::Apply(work) => {
                 let site = Site {
                     client: &entry.api,

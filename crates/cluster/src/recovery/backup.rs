@@ -61,7 +61,6 @@ impl Session<'_> {
     }
 
     /// Has each control-plane host keep a checked backup, named for its `reason`. One is enough. Returns where it is.
-    #[allow(dead_code, reason = "for upgrades")]
     pub(crate) async fn keep_backup(&self, survey: &Survey<'_>, reason: &str) -> Result<String, Problem> {
         if let Err(problem) = self.check_datastore(survey) {
             return Ok(format!("none, as {}", problem.message));

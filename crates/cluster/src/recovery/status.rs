@@ -203,7 +203,7 @@ impl Session<'_> {
         }
         let mut state = |what: &str, answer: Result<&'static str, String>, ailing| {
             answer.unwrap_or_else(|finding| {
-                let state = if finding == tunnel::NOTHING_LISTENS { "down" } else { ailing };
+                let state = if finding == tunnel::Unanswered::NothingListens.to_string() { "down" } else { ailing };
                 findings.push(format!("{what}: {:.150}", finding.replace('\n', " ")));
                 state
             })

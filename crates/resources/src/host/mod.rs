@@ -6,7 +6,9 @@
 mod diff;
 mod health;
 mod key;
+mod memory;
 mod perform;
+mod previous;
 mod receipt;
 mod resource;
 mod state;
@@ -15,6 +17,7 @@ pub use diff::{Work, diff};
 pub use health::{Watchdog, check_health};
 pub use key::{Key, Kind};
 pub use perform::{changing, undo_all};
+pub use previous::forget_previous;
 pub use receipt::Receipt;
 pub use resource::{File, Generated, Leftover, Part, Process, Resource};
 pub use state::State;

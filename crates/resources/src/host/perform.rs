@@ -29,7 +29,7 @@ fn undo(script: Script, key: &Key) -> Script {
     script.call("undo", [key.kind.word(), &key.name])
 }
 
-fn note(script: Script, key: &Key, part: &str, status: &str) -> Script {
+pub(super) fn note(script: Script, key: &Key, part: &str, status: &str) -> Script {
     script.call("note", [key.kind.word(), &key.name, part, status])
 }
 

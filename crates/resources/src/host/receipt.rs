@@ -13,7 +13,7 @@ const HEADER: &str = "kubewright-receipt 1";
 /// The status of a thing from just before it is changed until the change is complete.
 pub(super) const PENDING: &str = "pending";
 /// The status of a thing that has been undone.
-const GONE: &str = "gone";
+pub(super) const GONE: &str = "gone";
 
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
@@ -55,6 +55,12 @@ impl Receipt {
     /// Whether Kubewright has put, or begun to put, this thing here.
     pub fn claims(&self, key: &Key) -> bool {
         self.0.contains_key(key)
+    }
+
+    /// Takes in one more line.
+    pub(super) fn note(&mut self, key: Key, part: &str, status: &str) {
+        let line = self.0.remove(&key).map_or(self.0.len(), |entry| entry.line);
+        self.0.extend((status != GONE).then(|| (key, Entry { part: part.into(), status: status.into(), line })));
     }
 
     pub(super) fn status(&self, key: &Key) -> Option<&str> {

@@ -16,11 +16,11 @@ pub struct State {
     /// What Kubewright has put there.
     pub receipt: Receipt,
     /// What each probe printed; empty for a thing that is absent.
-    probed: HashMap<Key, String>,
+    pub(super) probed: HashMap<Key, String>,
     /// Unknown while the runtime is down.
     images: Option<HashSet<String>>,
     /// Gateways, by destination.
-    routes: HashMap<String, String>,
+    pub(super) routes: HashMap<String, String>,
 }
 
 impl State {

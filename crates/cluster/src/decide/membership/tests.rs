@@ -177,10 +177,3 @@ fn a_founder_cannot_be_dropped_half_way() {
             .unwrap_err();
     assert!(problems[0].message.contains("cp3=https://10.77.0.13:2380"));
 }
-
-#[test]
-fn quorum_needs_a_majority_without_the_host() {
-    let survives =
-        [(1, 1), (2, 2), (3, 3), (3, 2), (4, 4), (4, 3), (5, 4), (5, 3)].map(|(all, up)| quorum_survives(all, up - 1));
-    assert_eq!(survives, [false, false, true, false, true, false, true, false]);
-}

@@ -90,6 +90,8 @@ pub(super) fn made_from(cluster: &Cluster<'_>, settings: impl IntoIterator<Item 
 
 fn pod(name: &str, by: Call, from: String, mut resources: Vec<Resource>) -> Vec<Resource> {
     resources.push(Resource::Generated(Generated { path: format!("{MANIFESTS}/{name}.yaml"), by, from: Some(from) }));
-    resources.push(Resource::StaticPod(Process::new(name, paths(&resources))));
+    // Nothing else would notice a controller that does not start.
+    let must_settle = !matches!(name, "etcd" | "kube-apiserver");
+    resources.push(Resource::StaticPod(Process { must_settle, ..Process::new(name, paths(&resources)) }));
     resources
 }

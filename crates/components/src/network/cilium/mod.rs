@@ -70,11 +70,13 @@ fn check_step(running: Option<&str>, wanted: &Version) -> Result<(), Error> {
     if running.major == wanted.major && running.minor.abs_diff(wanted.minor) <= 1 {
         return Ok(());
     }
-    let next = if *wanted > running { running.minor + 1 } else { running.minor.saturating_sub(1) };
+    let mut route: Vec<_> = (running.minor.min(wanted.minor) + 1..running.minor.max(wanted.minor)).collect();
+    route.sort_by_key(|minor| minor.abs_diff(running.minor));
+    let route: Vec<_> = route.iter().map(|minor| format!("the newest {}.{minor}", running.major)).collect();
     Err(Error(format!(
         "`network.cilium.version`: Cilium {running} runs, and {wanted} skips a minor release\n\
-         hint: apply the newest {}.{next} first",
-        running.major
+         hint: apply {} first",
+        route.join(" and then ")
     )))
 }
 
