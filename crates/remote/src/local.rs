@@ -7,7 +7,8 @@ use secrecy::SecretString;
 use tokio::net::{TcpStream, UnixStream};
 use tokio::process::{Child, Command};
 
-use crate::privilege::Privilege;
+use crate::privilege::{Privilege, ask};
+use crate::script::BOOT;
 use crate::{Error, Process, Remote, Script};
 
 /// Runs scripts on this machine.
@@ -18,14 +19,15 @@ pub struct Local {
 impl Local {
     /// Finds out how to become root here.
     pub async fn connect(sudo_password: Option<SecretString>) -> Result<Self, Error> {
-        let privilege = Privilege::find(&mut shell(&Privilege::Root)?, sudo_password).await;
-        Ok(Self { privilege: privilege.ok_or_else(|| Error::Lost("`sh` ended at once".into()))?? })
+        let answer = ask(&mut shell()?, &Privilege::question(sudo_password.as_ref())).await;
+        let answer = answer.ok_or_else(|| Error::Lost("`sh` ended at once".into()))?;
+        Ok(Self { privilege: Privilege::from_answer(&answer, sudo_password)? })
     }
 }
 
-fn shell(privilege: &Privilege) -> Result<Child, Error> {
+fn shell() -> Result<Child, Error> {
     let mut command = Command::new("sh");
-    command.arg("-c").arg(privilege.command()).process_group(0);
+    command.arg("-c").arg(BOOT).process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.spawn().map_err(|cause| Error::Launch { program: "sh", cause })
 }
@@ -33,7 +35,7 @@ fn shell(privilege: &Privilege) -> Result<Child, Error> {
 #[async_trait]
 impl Remote for Local {
     async fn start(&self, script: &Script) -> Result<Process, Error> {
-        let mut child = shell(&self.privilege)?;
+        let mut child = shell()?;
         let (input, output, errors) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let exit = async move { Ok(child.wait().await.map_err(Error::lost)?.success()) };
         Process::open(&self.privilege.input(script), input, output, errors, exit).await

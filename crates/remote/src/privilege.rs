@@ -7,47 +7,58 @@ use tokio::process::Child;
 use crate::script::BOOT;
 use crate::{Error, Script};
 
+const LIBRARY: &str = include_str!("privilege.sh");
+
 /// How the user that logged in becomes root.
 pub(crate) enum Privilege {
     Root,
-    Sudo,
-    Password(SecretString),
+    Sudo {
+        /// `plain`, or `terminal` where sudo insists on one.
+        way: String,
+        password: Option<SecretString>,
+    },
+}
+
+/// Puts `question` to `shell`, which runs [`BOOT`] as the plain user. `None` means that it ended without answering.
+pub(crate) async fn ask(shell: &mut Child, question: &Script) -> Option<String> {
+    shell.stdin.as_mut()?.write_all(question.line().as_bytes()).await.ok()?;
+    let mut lines = BufReader::new(shell.stdout.as_mut()?).split(b'\n');
+    loop {
+        if let Some(answer) = lines.next_segment().await.ok()??.strip_prefix(b"answer ") {
+            return Some(String::from_utf8_lossy(answer).trim().to_owned());
+        }
+    }
 }
 
 impl Privilege {
-    /// Asks `shell`, which runs [`BOOT`] as the plain user. `None` means that it ended without answering.
-    pub(crate) async fn find(shell: &mut Child, password: Option<SecretString>) -> Option<Result<Self, Error>> {
-        let typed = password.as_ref().map_or("", ExposeSecret::expose_secret);
-        let script = Script::new(include_str!("privilege.sh")).call("find_privilege", [typed]);
-        shell.stdin.as_mut()?.write_all(script.line().as_bytes()).await.ok()?;
-        let mut lines = BufReader::new(shell.stdout.as_mut()?).split(b'\n');
-        loop {
-            let line = lines.next_segment().await.ok()??;
-            let Some(answer) = line.strip_prefix(b"privilege ") else { continue };
-            return Some(match (answer, password) {
-                (b"root", _) => Ok(Self::Root),
-                (b"sudo", _) => Ok(Self::Sudo),
-                (b"password", Some(password)) => Ok(Self::Password(password)),
-                _ => Err(Error::Privilege(String::from_utf8_lossy(answer).trim().to_owned())),
-            });
+    /// Asks how to become root.
+    pub(crate) fn question(password: Option<&SecretString>) -> Script {
+        Script::new(LIBRARY).call("find_privilege", [password.map_or("", ExposeSecret::expose_secret)])
+    }
+
+    /// Asks only for a sign of life.
+    pub(crate) fn greeting() -> Script {
+        Script::new(LIBRARY).call("answer", ["here"])
+    }
+
+    /// Reads the answer to the [`question`](Self::question).
+    pub(crate) fn from_answer(answer: &str, password: Option<SecretString>) -> Result<Self, Error> {
+        match answer.split_once(' ') {
+            None if answer == "root" => Ok(Self::Root),
+            Some(("sudo", way)) => Ok(Self::Sudo { way: way.into(), password: None }),
+            Some(("password", way)) => Ok(Self::Sudo { way: way.into(), password }),
+            _ => Err(Error::Privilege(answer.into())),
         }
     }
 
-    /// The command that runs [`BOOT`] as root.
-    pub(crate) fn command(&self) -> String {
-        let prefix = match self {
-            Self::Root => "",
-            Self::Sudo => "sudo -n ",
-            Self::Password(_) => "sudo -k -S -p '' ",
-        };
-        format!("{prefix}sh -c '{BOOT}'")
-    }
-
-    /// What that command must read to run `script`.
+    /// What the plain user's [`BOOT`] must read to run `script` as root.
     pub(crate) fn input(&self, script: &Script) -> String {
-        match self {
-            Self::Password(password) => format!("{}\n{}", password.expose_secret(), script.line()),
-            Self::Root | Self::Sudo => script.line(),
-        }
+        let Self::Sudo { way, password } = self else { return script.line() };
+        let (options, typed) = match password {
+            Some(password) => ("-k -S -p ''", format!("{}\n", password.expose_secret())),
+            None => ("-n", String::new()),
+        };
+        let elevate = Script::new(LIBRARY).call("elevate", [way, &format!("sudo {options} sh -c '{BOOT}'")]);
+        format!("{}{typed}{}", elevate.unmarked_line(), script.line())
     }
 }

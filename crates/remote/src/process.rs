@@ -72,6 +72,19 @@ impl Process {
         &mut self.output
     }
 
+    /// Once the script has printed the line `ready`, joins its input and output to `stream` until either side ends.
+    pub(crate) async fn splice(mut self, ready: &str, mut stream: tokio::net::UnixStream) {
+        if self.receive(ready).await.is_err() {
+            return;
+        }
+        let Self { mut input, mut output, errors: _errors, exit: _exit, .. } = self;
+        let (mut from, mut to) = stream.split();
+        tokio::select! {
+            _ = tokio::io::copy(&mut from, &mut input) => {}
+            _ = tokio::io::copy_buf(&mut output, &mut to) => {}
+        }
+    }
+
     /// Streams `payload` to the script, waits for its end and returns its output.
     pub(crate) async fn finish(self, payload: impl AsyncRead + Unpin) -> Result<String, Error> {
         let Self { mut input, is_roomy, mut output, mut errors, exit } = self;
@@ -118,6 +131,7 @@ async fn read_all(pipe: &mut Output) -> String {
 }
 
 fn last_lines(text: &str) -> String {
+    let text = text.split_once(BEGIN).map_or(text, |(_, own)| own);
     let lines: Vec<_> = text.trim().lines().collect();
     if lines.is_empty() {
         return "the command ended without a message".into();

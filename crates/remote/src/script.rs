@@ -9,10 +9,17 @@ use std::time::Duration;
 pub(crate) const BOOT: &str =
     r#"while IFS= read -r l; do case $l in kubewright:*) eval "$(printf %b "${l#*:}")"; exit;; esac; done; exit 1"#;
 
+/// What the login shell is given. `exec` keeps a trap in its start-up files from printing after the script.
+pub(crate) fn login_command() -> String {
+    format!("exec /bin/sh -c '{BOOT}'")
+}
+
 /// Ends whatever the user's start-up files print.
 pub(crate) const BEGIN: &str = "--kubewright--\n";
 
-const PRELUDE: &str = "set -eu; umask 022; cd /\n\
+/// Undoes what start-up files set. kubeadm would copy a proxy into its manifests.
+const PRELUDE: &str = "set -eu +C; umask 022; cd /\n\
+    unset BASH_ENV CDPATH KUBECONFIG http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY\n\
     export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\n";
 
 /// Fixed shell functions, and calls to them with quoted arguments. It stops at the first failure.
@@ -62,9 +69,18 @@ impl Script {
 
     /// The line that [`BOOT`] waits for.
     pub(crate) fn line(&self) -> String {
-        let whole = format!("{PRELUDE}printf %s {}\n{}", quote(BEGIN), self.text);
-        format!("kubewright:{}\n", whole.replace('\\', r"\\").replace('\n', r"\n"))
+        let mark = quote(BEGIN);
+        encode(&format!("printf %s {mark}; printf %s {mark} >&2\n{}", self.text))
     }
+
+    /// Like [`line`](Self::line), for a script that only starts another.
+    pub(crate) fn unmarked_line(&self) -> String {
+        encode(&self.text)
+    }
+}
+
+fn encode(text: &str) -> String {
+    format!("kubewright:{}\n", [PRELUDE, text].concat().replace('\\', r"\\").replace('\n', r"\n"))
 }
 
 /// Makes one shell word of any text.

@@ -1,79 +1,59 @@
-//! One multiplexed connection to a host, through the system's OpenSSH.
+//! A host reached through the system's OpenSSH: over one connection, or over more if sshd allows few sessions on each.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
-use std::process::Stdio;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use openssh::{ForwardType, Session, Socket};
+use openssh::Session;
 use secrecy::SecretString;
-use tempfile::TempDir;
-use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::UnixStream;
-use tokio::process::{Child, ChildStderr, Command};
-use tokio::sync::{Mutex, Semaphore, watch};
-use tokio::time::timeout;
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, watch};
+use tokio::time::{sleep, timeout};
 
+use crate::connection::Connection;
 use crate::privilege::Privilege;
+use crate::script::login_command;
 use crate::{Destination, Error, Process, Remote, Script};
 
 /// sshd allows ten sessions on a connection by default, and frees one a moment after it has ended.
 const MOST_SESSIONS: usize = 6;
-const LOGIN_DEADLINE: Duration = Duration::from_secs(60);
-const MOST_LOG_LINES: usize = 100;
+const MOST_CONNECTIONS: usize = 64;
+const MOST_REFUSALS: u32 = 24;
+/// After this many refusals, a connection is taken to be held by a session that lingers.
+const REFUSALS_ON_ONE: u32 = 6;
 
-/// A host reached over SSH. The connection ends with this value, or with this process.
+/// A host reached over SSH. The connections end with this value, or with this process.
 pub struct Ssh {
-    session: Arc<Session>,
-    sessions: Arc<Semaphore>,
+    arguments: Vec<String>,
+    /// The first carries the forwardings.
+    connections: Mutex<Vec<Arc<Connection>>>,
+    /// How many sessions sshd has been seen to allow on a connection.
+    capacity: AtomicUsize,
+    scripts: Arc<Semaphore>,
     privilege: Privilege,
-    /// What the master has written to standard error.
-    log: watch::Receiver<Vec<String>>,
-    /// The forwardings set up so far. Each one's socket is named after its place here.
-    forwarded: Mutex<Vec<(String, u16)>>,
-    _master: Child,
-    sockets: TempDir,
+    /// Whether sshd allows forwarding, once that is known.
+    forwards: watch::Receiver<Option<bool>>,
 }
 
 impl Ssh {
     /// Logs in and finds out how to become root.
     pub async fn connect(destination: &Destination, sudo_password: Option<SecretString>) -> Result<Self, Error> {
-        let launch = |cause| Error::Launch { program: "ssh", cause };
-        let sockets = private_folder().map_err(launch)?;
-        let control = sockets.path().join("control");
-        // The master's own session reads from this process, so a killed run leaves no connection behind.
-        let mut command = Command::new("ssh");
-        command.args(["-oControlMaster=yes", "-oControlPersist=no", "-oForwardAgent=no", "-S"]).arg(&control);
-        command.args(destination.arguments().await?).arg(Privilege::Root.command());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut master = command.process_group(0).kill_on_drop(true).spawn().map_err(launch)?;
-        let mut log = follow(master.stderr.take());
-
-        let login = async {
-            if let Some(privilege) = Privilege::find(&mut master, sudo_password).await {
-                return privilege;
-            }
-            while log.changed().await.is_ok() {}
-            Err(refusal(&log.borrow()))
-        };
-        let silent = |_| Error::Unreachable(format!("no shell after {} s", LOGIN_DEADLINE.as_secs()));
-        let privilege = timeout(LOGIN_DEADLINE, login).await.map_err(silent)??;
+        let arguments = destination.arguments().await?;
+        let (first, answer) = Connection::open(&arguments, &Privilege::question(sudo_password.as_ref())).await?;
         Ok(Self {
-            session: Arc::new(Session::resume_mux(control.into(), None)),
-            sessions: Arc::new(Semaphore::new(MOST_SESSIONS)),
-            privilege,
-            log,
-            forwarded: Mutex::default(),
-            _master: master,
-            sockets,
+            arguments,
+            privilege: Privilege::from_answer(&answer, sudo_password)?,
+            forwards: try_forwarding(&first).await,
+            connections: Mutex::new(vec![Arc::new(first)]),
+            capacity: AtomicUsize::new(MOST_SESSIONS),
+            scripts: Arc::new(Semaphore::new(MOST_SESSIONS)),
         })
     }
 
     /// The fingerprints of the host's keys, if `ssh` has just met the host for the first time.
     pub async fn new_host_key(&self) -> Option<String> {
-        let log = self.log.borrow().clone();
+        let log = self.connections.lock().await.first()?.log.borrow().clone();
         let added = log.iter().rev().find_map(|line| line.strip_prefix("Warning: Permanently added "))?;
         let kind = added.split_once('(')?.1.split_once(')')?.0;
         let file = format!("/etc/ssh/ssh_host_{}_key.pub", kind.to_lowercase());
@@ -81,43 +61,46 @@ impl Ssh {
         let listed = remote.run(&Script::new("").call("ssh-keygen", ["-l", "-f", &file])).await.unwrap_or_default();
         Some(format!("{kind} {}", listed.split(' ').nth(1).unwrap_or_default()))
     }
-}
 
-fn private_folder() -> std::io::Result<TempDir> {
-    tempfile::Builder::new().prefix("kubewright-").permissions(Permissions::from_mode(0o700)).tempdir()
-}
-
-fn follow(errors: Option<ChildStderr>) -> watch::Receiver<Vec<String>> {
-    let (sender, receiver) = watch::channel(Vec::new());
-    tokio::spawn(async move {
-        let mut lines = BufReader::new(errors?).split(b'\n');
-        while let Some(line) = lines.next_segment().await.ok()? {
-            sender.send_modify(|log| {
-                log.truncate(MOST_LOG_LINES);
-                log.push(String::from_utf8_lossy(&line).trim().to_owned());
-            });
-        }
-        Some(())
-    });
-    receiver
-}
-
-fn refusal(log: &[String]) -> Error {
-    if log.iter().any(|line| line == "Host key verification failed.") {
-        let reasons = log.iter().filter(|line| line.contains("strict checking") || line.starts_with("Offending"));
-        return Error::HostKey(reasons.cloned().collect::<Vec<_>>().join("; "));
+    async fn log_in(&self) -> Result<Arc<Connection>, Error> {
+        Ok(Arc::new(Connection::open(&self.arguments, &Privilege::greeting()).await?.0))
     }
-    let reasons = log.iter().filter(|line| !line.is_empty() && !line.starts_with("Warning: Permanently added"));
-    Error::Unreachable(reasons.cloned().collect::<Vec<_>>().join("; "))
-}
 
-#[async_trait]
-impl Remote for Ssh {
-    async fn start(&self, script: &Script) -> Result<Process, Error> {
-        let permit = Arc::clone(&self.sessions).acquire_owned().await.map_err(Error::lost)?;
-        let mut command = Arc::clone(&self.session).arc_raw_command(self.privilege.command());
-        command.stdin(openssh::Stdio::piped()).stdout(openssh::Stdio::piped()).stderr(openssh::Stdio::piped());
-        let mut child = command.spawn().await.map_err(Error::lost)?;
+    /// A place for a session on a connection after the first `passed`, and how many others that one carries.
+    async fn place(&self, passed: usize) -> Result<(Arc<Session>, usize), Error> {
+        let mut connections = self.connections.lock().await;
+        let has_room = |connection: &&Arc<Connection>| connection.load() < self.capacity.load(Ordering::Relaxed);
+        let connection = match connections.iter().filter(has_room).nth(passed) {
+            Some(connection) => Arc::clone(connection),
+            None if connections.len() >= MOST_CONNECTIONS => return Err(too_few_sessions()),
+            None => {
+                let connection = self.log_in().await?;
+                connections.push(Arc::clone(&connection));
+                connection
+            }
+        };
+        let others = connection.load();
+        Ok((Arc::clone(&connection.session), others))
+    }
+
+    /// Starts a shell that reads `opening`.
+    async fn spawn(&self, opening: &str, permit: Option<OwnedSemaphorePermit>) -> Result<Process, Error> {
+        let mut refusals = 0;
+        let mut child = loop {
+            let (session, others) = self.place((refusals / REFUSALS_ON_ONE) as usize).await?;
+            let mut command = session.arc_raw_command(login_command());
+            command.stdin(openssh::Stdio::piped()).stdout(openssh::Stdio::piped()).stderr(openssh::Stdio::piped());
+            match command.spawn().await.map_err(Error::lost) {
+                Err(error) if error.to_string().contains("refused by peer") => drop(command),
+                spawned => break spawned?,
+            }
+            refusals += 1;
+            if refusals == MOST_REFUSALS {
+                return Err(too_few_sessions());
+            }
+            self.capacity.fetch_min(others.max(1), Ordering::Relaxed);
+            sleep(Duration::from_millis(10) * refusals).await;
+        };
         let (input, output, errors) = (child.stdin().take(), child.stdout().take(), child.stderr().take());
         let exit = async move {
             let status = child.wait().await;
@@ -128,28 +111,67 @@ impl Remote for Ssh {
                 status => Ok(status.map_err(Error::lost)?.success()),
             }
         };
-        Process::open(&self.privilege.input(script), input, output, errors, exit).await
+        Process::open(opening, input, output, errors, exit).await
+    }
+
+    async fn forwards(&self) -> bool {
+        self.forwards.clone().wait_for(Option::is_some).await.is_ok_and(|known| *known == Some(true))
+    }
+
+    /// Starts a relay on the host. It needs no privilege.
+    async fn relay(&self, address: &str, port: u16) -> Result<Process, Error> {
+        let script = Script::new(include_str!("relay.sh")).call("relay", [address, &port.to_string()]);
+        let mut relay = self.spawn(&script.line(), None).await?;
+        relay.receive("relay started").await.map(|_| relay)
+    }
+}
+
+fn too_few_sessions() -> Error {
+    Error::Lost("sshd allows no more sessions\nhint: raise `MaxSessions` in its settings".into())
+}
+
+/// Nothing listens on port 1, and sshd's reason for the failure tells whether it tried. Nobody waits for that yet.
+async fn try_forwarding(connection: &Connection) -> watch::Receiver<Option<bool>> {
+    let (sender, receiver) = watch::channel(None);
+    let (attempt, mut log) = (connection.forward("127.0.0.1", 1).await, connection.log.clone());
+    tokio::spawn(async move {
+        let failure = log.wait_for(|log| log.iter().any(|line| line.contains("open failed")));
+        let _ = timeout(Duration::from_secs(5), failure).await;
+        let is_forbidden = log.borrow().iter().any(|line| line.contains("administratively prohibited"));
+        sender.send_replace(Some(attempt.is_ok() && !is_forbidden));
+    });
+    receiver
+}
+
+#[async_trait]
+impl Remote for Ssh {
+    async fn start(&self, script: &Script) -> Result<Process, Error> {
+        let permit = Arc::clone(&self.scripts).acquire_owned().await.map_err(Error::lost)?;
+        self.spawn(&self.privilege.input(script), Some(permit)).await
     }
 
     async fn dial(&self, address: &str, port: u16) -> std::io::Result<UnixStream> {
-        let target = (address.to_owned(), port);
-        let mut forwarded = self.forwarded.lock().await;
-        let known = forwarded.iter().position(|other| *other == target);
-        let socket = self.sockets.path().join(known.unwrap_or(forwarded.len()).to_string());
-        if known.is_none() {
-            let request = self.session.request_port_forward(ForwardType::Local, &*socket, Socket::new(address, port));
-            request.await.map_err(std::io::Error::other)?;
-            forwarded.push(target);
+        let first = self.connections.lock().await.first().cloned();
+        if let Some(first) = first
+            && self.forwards().await
+        {
+            return first.forward(address, port).await;
         }
-        UnixStream::connect(socket).await
+        // SSH's own words for its failure could be taken for those of the connection that was asked for.
+        let relay = self.relay(address, port).await.map_err(|_| std::io::Error::other("no relay starts over SSH"))?;
+        let (near, far) = UnixStream::pair()?;
+        tokio::spawn(relay.splice("relay open", far));
+        Ok(near)
     }
 
     async fn may_dial(&self) -> bool {
-        // Nothing listens on port 1, and sshd's reason for the failure tells whether it tried.
-        let mut log = self.log.clone();
-        let Ok(_attempt) = self.dial("127.0.0.1", 1).await else { return false };
-        let failure = log.wait_for(|log| log.iter().any(|line| line.contains("open failed")));
-        let _ = timeout(Duration::from_secs(5), failure).await;
-        !self.log.borrow().iter().any(|line| line.contains("administratively prohibited"))
+        let remote: &dyn Remote = self;
+        self.forwards().await || remote.run(&Script::new("").call("command", ["-v", "bash"])).await.is_ok()
+    }
+
+    async fn reconnect(&self) -> Result<(), Error> {
+        let connection = self.log_in().await?;
+        *self.connections.lock().await = vec![connection];
+        Ok(())
     }
 }
