@@ -4,7 +4,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Child;
 
-use crate::script::BOOT;
+use crate::script::{BEGIN, BOOT};
 use crate::{Error, Script};
 
 const LIBRARY: &str = include_str!("privilege.sh");
@@ -23,6 +23,7 @@ pub(crate) enum Privilege {
 pub(crate) async fn ask(shell: &mut Child, question: &Script) -> Option<String> {
     shell.stdin.as_mut()?.write_all(question.line().as_bytes()).await.ok()?;
     let mut lines = BufReader::new(shell.stdout.as_mut()?).split(b'\n');
+    while !lines.next_segment().await.ok()??.ends_with(BEGIN.trim_end().as_bytes()) {}
     loop {
         if let Some(answer) = lines.next_segment().await.ok()??.strip_prefix(b"answer ") {
             return Some(String::from_utf8_lossy(answer).trim().to_owned());

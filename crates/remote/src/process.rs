@@ -21,6 +21,8 @@ pub struct Process {
     /// The input's pipe holds enough to last for [`REFILL`].
     is_roomy: bool,
     output: Output,
+    /// What start-up files printed has been passed.
+    has_begun: bool,
     errors: Output,
     /// Gives whether the script succeeded.
     exit: Pin<Box<dyn Future<Output = Result<bool, Error>> + Send>>,
@@ -40,6 +42,7 @@ impl Process {
         };
         let mut process = Self {
             is_roomy: widen(&input),
+            has_begun: false,
             input: Box::new(input),
             output: BufReader::new(Box::new(output)),
             errors: BufReader::new(Box::new(errors)),
@@ -61,7 +64,9 @@ impl Process {
             if self.output.read_until(b'\n', &mut line).await.map_err(Error::lost)? == 0 {
                 return Err(Error::Lost(last_lines(&read_all(&mut self.errors).await)));
             }
-            if let Some(rest) = String::from_utf8_lossy(&line).strip_prefix(prefix) {
+            if !self.has_begun {
+                self.has_begun = line.ends_with(BEGIN.as_bytes());
+            } else if let Some(rest) = String::from_utf8_lossy(&line).strip_prefix(prefix) {
                 return Ok(rest.trim().to_owned());
             }
         }
@@ -87,7 +92,7 @@ impl Process {
 
     /// Streams `payload` to the script, waits for its end and returns its output.
     pub(crate) async fn finish(self, payload: impl AsyncRead + Unpin) -> Result<String, Error> {
-        let Self { mut input, is_roomy, mut output, mut errors, exit } = self;
+        let Self { mut input, is_roomy, mut output, mut errors, exit, .. } = self;
         let feed = async move {
             let mut payload = BufReader::with_capacity(CHUNK, payload);
             loop {
