@@ -14,13 +14,13 @@ fn preflight_names_every_problem_and_changes_nothing() {
     let lab = Lab::bare();
     lab.on("cp1", "systemd-run --quiet /usr/sbin/sshd -D -p 2379");
     lab.on("cp2", "ip route add 10.244.7.0/24 via 10.77.0.1; ip route replace 10.77.0.1 dev eth0");
-    lab.on("cp3", "touch /usr/bin/dockerd; chmod +x /usr/bin/dockerd");
+    lab.on("cp3", "ip netns add cni-theirs");
     lab.on("w1", "ip address add 10.77.0.10/32 dev eth0; ip route del default");
     let before = HOSTS.map(|host| lab.picture(host));
     lab.kubewright("apply --yes").exits(2).says(&[
         "10.77.0.11: something listens on port 2379",
         "10.77.0.12: `network.pods` 10.244.0.0/16 overlaps its route to 10.244.7.0/24",
-        "10.77.0.13: has a container runtime of its own",
+        "10.77.0.13: has containers that CNI plugins connect",
         "10.77.0.21: has no route that covers 10.96.0.0/16",
         "`api.address` 10.77.0.10 is in use by the machine with MAC",
         "Nothing was changed",

@@ -89,7 +89,7 @@ impl Cache {
         for entry in archive.entries().map_err(&failed)? {
             let mut entry = entry.map_err(&failed)?;
             let path = entry.path().map_err(&failed)?;
-            let program = programs.iter().find(|program| path.ends_with(&program.name));
+            let program = programs.iter().find(|program| path.ends_with(program.member()));
             let Some(program) = program.filter(|_| entry.header().entry_type().is_file()) else { continue };
             let mut partial = self.partial()?;
             io::copy(&mut entry, &mut partial).map_err(&failed)?;

@@ -104,7 +104,7 @@ impl Image {
     }
 }
 
-/// Streams an OCI layout for `ctr -n k8s.io images import -`. Layers that images share are sent once.
+/// Streams an OCI layout for `ctr images import`, `docker load` or `skopeo copy`. Layers that images share are sent once.
 pub fn image_archive(images: &[Image]) -> impl AsyncRead + Send + Unpin + use<> {
     let manifests: Vec<Value> = images.iter().flat_map(|image| index_entries(&image.record)).collect();
     let index = json!({"manifests": manifests, "mediaType": OCI_IMAGE_INDEX_MEDIA_TYPE, "schemaVersion": 2});
@@ -113,6 +113,7 @@ pub fn image_archive(images: &[Image]) -> impl AsyncRead + Send + Unpin + use<> 
     let layout = [
         ("oci-layout".to_owned(), json_blob(&json!({"imageLayoutVersion": "1.0.0"}))),
         ("index.json".to_owned(), json_blob(&index)),
+        ("manifest.json".to_owned(), json_blob(&images.iter().map(|image| docker_entry(&image.record)).collect())),
     ];
     archive::tar(layout.into_iter().chain(blobs).collect())
 }
@@ -121,9 +122,17 @@ pub fn image_archive(images: &[Image]) -> impl AsyncRead + Send + Unpin + use<> 
 fn index_entries(image: &ImageRecord) -> impl Iterator<Item = Value> {
     BTreeSet::from([image.reference.clone(), image.reference.runtime_name()]).into_iter().map(|name| {
         let mut entry = json!(image.target);
-        entry["annotations"] = json!({"io.containerd.image.name": name});
+        entry["annotations"] = json!({"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name});
         entry
     })
+}
+
+/// Docker's own list of what is in an archive, which it needs unless it keeps its images in containerd.
+fn docker_entry(image: &ImageRecord) -> Value {
+    let layers: Vec<_> =
+        image.blobs.iter().skip_while(|blob| **blob != image.config).skip(1).map(|blob| blob.path()).collect();
+    let tags = Vec::from_iter(image.reference.tag().map(|tag| image.reference.with_tag(tag)));
+    json!({"Config": image.config.path(), "Layers": layers, "RepoTags": tags})
 }
 
 pub(crate) fn json_blob(value: &Value) -> Blob {

@@ -51,6 +51,10 @@ pub enum Product {
     Containerd,
     /// The OCI runtime under containerd.
     Runc,
+    /// CRI-O, with the programs that it runs containers by.
+    Crio,
+    /// What lets the kubelet use Docker.
+    CriDockerd,
     /// The reference CNI plugins.
     CniPlugins,
     /// Helm, which installs charts from a control-plane host.
@@ -69,6 +73,8 @@ impl fmt::Display for Product {
             Self::K3s => "k3s",
             Self::Containerd => "containerd",
             Self::Runc => "runc",
+            Self::Crio => "cri-o",
+            Self::CriDockerd => "cri-dockerd",
             Self::CniPlugins => "cni-plugins",
             Self::Helm => "helm",
             Self::Etcd => "etcd",
@@ -93,5 +99,12 @@ pub struct Program {
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} ({})", self.name, self.version, self.arch)
+    }
+}
+
+impl Program {
+    /// How its path ends in upstream's tarball. CRI-O's has other files of its programs' names.
+    pub(crate) fn member(&self) -> String {
+        if self.product == Product::Crio { format!("bin/{}", self.name) } else { self.name.clone() }
     }
 }

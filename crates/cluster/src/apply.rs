@@ -68,7 +68,7 @@ impl Session<'_> {
                     let kubernetes = &self.spec.kubernetes;
                     let (distribution, tokens) = (kubernetes.distribution, Tokens::read(&kubernetes.k3s)?);
                     let generate = move || Authority::generate(distribution, &tokens);
-                    tokio::task::spawn_blocking(generate).await.map_err(Problem::new)?
+                    tokio::task::spawn_blocking(generate).await.map_err(Problem::new)??.with_own(self.spec)
                 }
             }
         };

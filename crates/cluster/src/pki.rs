@@ -1,7 +1,9 @@
 //! The cluster's certificate authorities. They live on the control-plane hosts, and here only in memory.
 
+pub(crate) mod own;
 mod tokens;
 
+use kubewright_components::distribution::kubeadm::ENCRYPTION;
 use kubewright_components::distribution::{LAYOUTS, Layout, layout};
 use kubewright_spec::Distribution;
 use rcgen::{
@@ -37,6 +39,8 @@ pub(crate) struct Authority {
     pub(crate) layout: &'static Layout,
     /// The text of each of the layout's [files](Layout::authority).
     texts: Vec<SecretString>,
+    /// The text of [`ENCRYPTION`], where kubeadm encrypts Secrets.
+    encryption: Option<SecretString>,
 }
 
 fn problem(error: rcgen::Error) -> Problem {
@@ -65,9 +69,11 @@ fn self_signed(name: &str, key: &KeyPair) -> Result<[String; 2], Problem> {
 impl Authority {
     /// From a host's files, by their paths, if it has all of one distribution's.
     pub(crate) fn from_files<'a>(read: impl Fn(&str) -> &'a str) -> Option<Self> {
+        let file =
+            |path: &str| Some(read(path).trim()).filter(|text| !text.is_empty()).map(|text| format!("{text}\n").into());
         LAYOUTS.into_iter().find_map(|layout| {
-            let texts = layout.authority.iter().map(|path| Some(read(path).trim()).filter(|text| !text.is_empty()));
-            Some(Self { layout, texts: texts.map(|text| Some(format!("{}\n", text?).into())).collect::<Option<_>>()? })
+            let texts = layout.authority.iter().copied().map(file).collect::<Option<_>>()?;
+            Some(Self { layout, texts, encryption: file(ENCRYPTION) })
         })
     }
 
@@ -92,12 +98,19 @@ impl Authority {
                 texts = [tokens.files(texts.last().map_or("", String::as_str))?, texts].concat();
             }
         }
-        Ok(Self { layout: layout(distribution), texts: texts.into_iter().map(Into::into).collect() })
+        Ok(Self { layout: layout(distribution), texts: texts.into_iter().map(Into::into).collect(), encryption: None })
     }
 
     /// Each file's path and text, in the order in which to write them.
     pub(crate) fn files(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        self.layout.authority.iter().copied().zip(self.texts.iter().map(ExposeSecret::expose_secret))
+        let encryption = self.encryption.iter().map(|text| (ENCRYPTION, text));
+        let files = encryption.chain(self.layout.authority.iter().copied().zip(&self.texts));
+        files.map(|(path, text)| (path, text.expose_secret()))
+    }
+
+    /// Whether this is all that a cluster needs. A host that has lost the key for Secrets must not stand for the rest.
+    pub(crate) fn is_whole(&self, is_encrypted: bool) -> bool {
+        !is_encrypted || self.encryption.is_some() || self.layout.distribution == Distribution::K3s
     }
 
     /// The text of the file at `path`.

@@ -138,6 +138,7 @@ impl<'a> Session<'a> {
         let nodes = self.chosen(survey, cluster);
         let mut problems: Vec<_> =
             nodes.iter().flat_map(|(_, node, facts)| decide::preflight(cluster, node, facts)).collect();
+        problems.extend(crate::pki::own::check(self.spec, survey.authority()));
         // A host that does not answer may be the one on a pool's segment.
         if survey.unreachable.is_empty() {
             let networks: Vec<_> = survey.seen.iter().map(|seen| &seen.facts.network).collect();

@@ -64,9 +64,8 @@ impl Session<'_> {
         } else if self.limit.is_empty() && survey.seen.iter().any(trusts_another) {
             Problem::new("the hosts belong to different clusters of one name")
                 .hint("keep only one cluster's hosts in the file, or name the one to reset with `--limit`")
-        } else if let Some(docker) = seen.facts.runtimes.iter().find(|runtime| runtime.ends_with("dockerd")) {
-            Problem::new(format!("now has {docker}, which may keep its data with Kubewright's containerd"))
-                .hint("remove Docker first")
+        } else if let Some(problem) = crate::decide::objection_to_reset(&seen.facts) {
+            problem
         } else if !self.limit.is_empty() && standing.has_etcd_data && survey.running.as_ref().is_none_or(is_listed) {
             Problem::new("is a member of etcd, which would go on counting it towards quorum")
                 .hint("take it out with `kubewright remove`, or reset the whole cluster")

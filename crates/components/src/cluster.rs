@@ -131,6 +131,9 @@ pub struct Quirks {
     pub fixed_conntrack: bool,
     /// systemd-resolved runs, and its stub is of no use inside pods.
     pub resolved: bool,
+    /// It had a container runtime before Kubewright came, which must be left to its owner.
+    #[serde(skip)]
+    pub brought_runtime: bool,
     /// The interfaces whose IPv6 routes the kernel learns from router advertisements.
     pub advertised_links: Vec<String>,
     /// Its operating system, which concerns no other node.

@@ -50,7 +50,9 @@ pub(crate) fn binaries(node: &Node<'_>, product: Product, version: &Version, fol
 
 /// A part that consists of images.
 pub(crate) fn images(name: &'static str, node: &Node<'_>, images: impl IntoIterator<Item = ImageRef>) -> Part {
-    Part::new(name, images.into_iter().map(|image| Resource::Image(image, node.arch))).after([stage::RUNTIME])
+    // The host pulls any that its runtime can't be sent.
+    let sent = images.into_iter().filter(|image| node.engine().takes(image));
+    Part::new(name, sent.map(|image| Resource::Image(image, node.arch))).after([stage::RUNTIME])
 }
 
 /// The paths of `resources`, as the inputs of a process.

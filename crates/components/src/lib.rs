@@ -29,6 +29,7 @@ pub use host::Os;
 pub use inputs::{Content, Input, Inputs};
 pub use member::{ETCD_STARTED, MEMBER_FILE, Member, Settled};
 pub use network::operated_images;
+pub use runtime::{docker_mirrors, docker_unverified};
 pub use versions::Versions;
 
 /// Why a component can't be worked out from the cluster file.
@@ -42,6 +43,7 @@ pub fn inputs(cluster: &Cluster<'_>) -> Result<Vec<Input>, Error> {
     inputs.extend(Input::passwords(cluster.spec.api_bgp()));
     inputs.extend(settings::inputs(cluster));
     inputs.extend(cluster.spec.is_k3s().then(|| k3s::inputs(cluster)).into_iter().flatten());
+    inputs.extend(runtime::registries::inputs(cluster));
     inputs.extend(network::inputs(cluster));
     inputs.extend(balancer::inputs(cluster));
     inputs.extend(host::proxy::input(cluster));
@@ -52,7 +54,7 @@ pub fn inputs(cluster: &Cluster<'_>) -> Result<Vec<Input>, Error> {
 /// Everything that belongs on one host. A part comes after those that it needs.
 pub fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, Error> {
     let mut parts = vec![host::system(cluster, node)?];
-    parts.extend((!cluster.spec.is_k3s()).then(|| runtime::containerd(cluster, node)));
+    parts.extend((!cluster.spec.is_k3s()).then(|| runtime::part(cluster, node)).transpose()?);
     parts.extend(network::host_parts(cluster, node));
     parts.extend(distribution::host_parts(cluster, node)?);
     parts.extend(endpoint::host_parts(cluster, node)?);
@@ -66,7 +68,13 @@ pub fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, E
         let is_shared = |resource: &mut Resource| {
             matches!(
                 resource,
-                Resource::Leftover(Leftover::Tree(_) | Leftover::Chains(_) | Leftover::Routes(_) | Leftover::Sysctl(_))
+                Resource::Leftover(
+                    Leftover::Engine(_)
+                        | Leftover::Tree(_)
+                        | Leftover::Chains(_)
+                        | Leftover::Routes(_)
+                        | Leftover::Sysctl(_)
+                )
             )
         };
         first.resources.extend(part.resources.extract_if(.., is_shared));

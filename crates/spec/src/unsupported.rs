@@ -10,11 +10,7 @@ const OWN_BALANCER: &str = "leave `loadBalancer` out, and install a load balance
 /// The key, with `[]` for any index; its refused values; and the remedy.
 const TABLE: &[(&str, &[&str], &str)] = &[
     ("kubernetes.distribution", &["k3s"], "use `kubeadm`"),
-    ("hosts[].runtime", &["crio", "docker"], "use `containerd`"),
     ("loadBalancer.provider", &["servicelb"], OWN_BALANCER),
-    ("registries", ANY, REMOVE),
-    ("controlPlane.encryptSecrets", ANY, REMOVE),
-    ("controlPlane.authorities", ANY, REMOVE),
     ("proxmox", ANY, REMOVE),
     ("system", ANY, REMOVE),
     ("hosts[].system", ANY, REMOVE),

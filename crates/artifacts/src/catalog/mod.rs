@@ -4,6 +4,7 @@ pub mod balancers;
 pub mod charts;
 mod images;
 pub mod networks;
+pub mod runtimes;
 mod upstream;
 
 use semver::Version;
@@ -20,6 +21,8 @@ pub fn default_version(product: Product) -> Version {
         Product::K3s => Version { build: "k3s1".parse().unwrap_or_default(), ..Version::new(1, 36, 2) },
         Product::Containerd => Version::new(2, 3, 4),
         Product::Runc => Version::new(1, 4, 3),
+        Product::Crio => runtimes::crio(&default_version(Product::Kubernetes)),
+        Product::CriDockerd => runtimes::cri_dockerd(&default_version(Product::Kubernetes)),
         Product::CniPlugins => Version::new(1, 9, 1),
         Product::Helm => Version::new(4, 2, 0),
         Product::Etcd => Version::new(3, 6, 5),
@@ -34,6 +37,8 @@ pub fn programs(product: Product, version: &Version, arch: Arch) -> Vec<Program>
         Product::K3s => &["k3s", "k3s-airgap-images.tar.zst"],
         Product::Containerd => &["containerd", "containerd-shim-runc-v2", "ctr"],
         Product::Runc => &["runc"],
+        Product::Crio => &["crio", "pinns", "conmon", "crun", "crictl"],
+        Product::CriDockerd => &["cri-dockerd"],
         Product::CniPlugins => &[
             "bridge",
             "host-local",

@@ -49,6 +49,16 @@ impl Upstream {
                 checksum_url: github("opencontainers/runc", "runc.sha256sum"),
                 is_tarball: false,
             }),
+            Product::Crio => {
+                let url = format!("https://storage.googleapis.com/cri-o/artifacts/cri-o.{arch}.v{version}.tar.gz");
+                Ok(beside(url, ".sha256sum", true))
+            }
+            // It publishes no checksums, so the catalog pins every release that it names.
+            Product::CriDockerd => Ok(beside(
+                github("Mirantis/cri-dockerd", &format!("cri-dockerd-{version}.{arch}.tgz")),
+                ".sha256",
+                true,
+            )),
             Product::CniPlugins => {
                 let file = format!("cni-plugins-linux-{arch}-v{version}.tgz");
                 Ok(beside(github("containernetworking/plugins", &file), ".sha256", true))

@@ -126,7 +126,9 @@ async fn each_architecture_gets_its_own_image_with_the_registrys_manifest() {
         for arch in [Arch::Amd64, Arch::Arm64] {
             let (members, names) = archived(&[store.image(&registry.image(":1"), arch).await.unwrap()]).await;
             assert!(members.contains_key(&path(Digest::of(&layer(&arch.to_string())))));
-            assert_eq!(members.len(), 5);
+            assert_eq!(members.len(), 6);
+            let for_docker: Value = serde_json::from_slice(&members["manifest.json"]).unwrap();
+            assert_eq!(for_docker[0]["Layers"], json!([path(Digest::of(&layer(&arch.to_string())))]));
             let (reference, anyone) =
                 (registry.reference(&arch.to_string()), oci_client::secrets::RegistryAuth::Anonymous);
             let published = registry.client.fetch_manifest_digest(&reference, &anyone).await.unwrap();
@@ -143,7 +145,7 @@ async fn a_pinned_index_is_archived_under_the_name_that_containerd_resolves() {
     let (members, names) = archived(&[image]).await;
     assert_eq!(names, [written, resolved].map(|name| (name.to_string(), index.to_string())).into());
     assert_eq!(Digest::of(&members[&path(index)]), index);
-    assert_eq!(members.len(), 6);
+    assert_eq!(members.len(), 7);
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use kubewright_artifacts::Arch;
-use kubewright_components::{Node, Peer};
+use kubewright_components::{Node, Peer, Quirks};
 use kubewright_spec::{Host, Spec, is_node_name};
 
 use crate::Problem;
@@ -46,7 +46,7 @@ pub(crate) fn identify<'a>(spec: &Spec, seen: &Seen<'a>) -> Result<Node<'a>, Pro
     links.try_for_each(|link| link.map(drop))?;
 
     let shared = spec.api.as_ref().and_then(|api| api.address.ip());
-    let mut quirks = facts.quirks.clone();
+    let mut quirks = Quirks { brought_runtime: super::runtime::is_brought(host, facts), ..facts.quirks.clone() };
     quirks.os.segments = addresses.iter().filter_map(|&address| Some(facts.network.segment_of(address)?.to)).collect();
     Ok(Node {
         host,

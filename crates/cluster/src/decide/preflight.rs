@@ -23,6 +23,7 @@ const CALICO_PORTS: [u16; 3] = [5473, 9098, 9099];
 /// One host's problems. Once it is in the cluster, its ports, routes and disk are the cluster's own.
 pub(crate) fn preflight(cluster: &Cluster<'_>, node: &Node<'_>, facts: &Facts) -> Vec<Problem> {
     let mut problems = segments(cluster, node, facts);
+    problems.extend(super::runtime::problems(cluster, node, facts));
     problems.extend(kernel(cluster, facts));
     let is_new = facts.standing.identity.is_none();
     problems.extend(super::pools::taken(&cluster.spec.load_balancer, &facts.network, &node.peer.addresses, is_new));
@@ -76,11 +77,6 @@ fn machine(node: &Node<'_>, facts: &Facts) -> impl Iterator<Item = Problem> {
             lacking.is_empty(),
             format!("lacks the cgroup controllers {}", lacking.join(", ")),
             "turn them on in the kernel's command line, as with `cgroup_enable=memory`, and reboot",
-        ),
-        unless(
-            facts.runtimes.is_empty() || !facts.state.receipt.is_empty(),
-            format!("has a container runtime of its own ({})", facts.runtimes.join(", ")),
-            "sharing one is not supported yet; remove it, or use another host",
         ),
     ];
     checks.into_iter().flatten()
@@ -197,4 +193,4 @@ fn segments(cluster: &Cluster<'_>, node: &Node<'_>, facts: &Facts) -> Vec<Proble
 }
 
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;

@@ -1,6 +1,7 @@
 //! What a host has of either distribution: its keys, its identity and its data.
 
 use kubewright_components::Member;
+use kubewright_components::distribution::kubeadm::ENCRYPTION;
 use kubewright_components::distribution::{K3S_SQLITE, LAYOUTS};
 use kubewright_remote::Script;
 use kubewright_resources::Sections;
@@ -22,7 +23,7 @@ pub(super) fn ask(script: Script) -> Script {
     let sought = LAYOUTS.iter().flat_map(|layout| [log_of(layout.etcd_data), layout.node_credential.into()]);
     script
         .with(include_str!("distribution.sh"))
-        .call("show_files", shown)
+        .call("show_files", shown.chain([&ENCRYPTION]))
         .call("list_present", sought.chain([K3S_SQLITE.into(), K3S_HAS_RUN.into()]))
         .then("k3s_version")
 }

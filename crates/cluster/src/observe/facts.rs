@@ -9,6 +9,7 @@ use kubewright_remote::{Remote, Script};
 use kubewright_resources::Sections;
 use kubewright_resources::host::State;
 
+use super::runtime::Runtimes;
 use super::{Network, distribution};
 use crate::Problem;
 use crate::pki::Authority;
@@ -41,7 +42,7 @@ pub(crate) struct Facts {
     pub(crate) listening: BTreeSet<u16>,
     pub(crate) quirks: Quirks,
     /// The container runtimes that are installed.
-    pub(crate) runtimes: Vec<String>,
+    pub(crate) runtimes: Runtimes,
     pub(crate) standing: Standing,
     /// The images of its API server and its etcd.
     pub(crate) pod_images: Vec<ImageRef>,
@@ -75,7 +76,7 @@ impl Facts {
         let script = Script::new(include_str!("facts.sh"));
         let script = if changing { script.then("await_earlier_runs") } else { script };
         let before = now();
-        let output = remote.run(&State::ask(Upkeep::ask(distribution::ask(script.then("facts"))))).await;
+        let output = remote.run(&State::ask(Upkeep::ask(distribution::ask(Runtimes::ask(script.then("facts")))))).await;
         let output = output.map_err(|error| Problem::new(format!("cannot look at the host: {error}")))?;
         Self::parse(&Sections::parse(&output), before, now())
     }
@@ -99,6 +100,7 @@ impl Facts {
         let port = |line: &str| u16::from_str_radix(line.split_whitespace().nth(1)?.rsplit_once(':')?.1, 16).ok();
         let listens = |link: &&str| sections.get("advertised").contains(&format!("/{link}/"));
         let member = Some(sections.get("member")).filter(|text| !text.is_empty()).map(Member::parse).transpose();
+        let is_encrypted = member.iter().flatten().any(|member| member.cluster.encrypt_secrets);
         let unreadable = |cause| {
             Problem::new(format!("cannot read {MEMBER_FILE}: {cause}"))
                 .hint("upgrade Kubewright, or put the file back as it was")
@@ -129,11 +131,12 @@ impl Facts {
                 fixed_limits: capabilities & CAP_SYS_RESOURCE == 0 || word("users", 1) != "0",
                 fixed_conntrack: flag("container"),
                 resolved: flag("resolved"),
+                brought_runtime: false,
                 advertised_links: network.advertised_links().into_iter().filter(listens).map(Into::into).collect(),
                 os: Default::default(),
             },
             network,
-            runtimes: lines("runtimes"),
+            runtimes: Runtimes::parse(sections),
             standing: Standing {
                 identity: distribution::identity(sections),
                 member: member.map_err(unreadable)?,
@@ -142,7 +145,7 @@ impl Facts {
                 etcd_has_served: flag("etcd-started"),
             },
             pod_images: sections.get("pods").lines().filter_map(|line| line.split_once(": ")?.1.parse().ok()).collect(),
-            authority: Authority::from_files(|file| sections.get(file)),
+            authority: Authority::from_files(|file| sections.get(file)).filter(|own| own.is_whole(is_encrypted)),
             has_kubelet_certificate: distribution::has_node_credential(sections),
             datastore: distribution::datastore(sections),
             k3s_version: distribution::k3s_version(sections),

@@ -22,7 +22,7 @@ await_earlier_runs() {
   # An upload whose link was lost would wait for hours, and is safe to end.
   for process in /proc/[0-9]*; do
     read -r name 2>/dev/null <"$process/comm" || continue
-    case $name in dd | ctr) ;; *) continue ;; esac
+    case $name in dd | ctr | docker) ;; *) continue ;; esac
     if [ "$(readlink "$process/fd/8")" = /run/kubewright.busy ]; then kill "${process#/proc/}" 2>/dev/null || :; fi
   done
   flock -w 100 /run/kubewright.busy true || {
@@ -77,9 +77,6 @@ facts() {
     /var/lib/rancher/k3s/agent /var/lib/rancher/k3s/server /var/lib/rancher/rke2/agent /var/lib/k0s/pki; do
     [ ! -e "$path" ] || echo "$path"
   done
-  section runtimes
-  for command in containerd crio dockerd; do command -v $command || :; done
-  for namespace in /run/netns/cni-*; do [ ! -e "$namespace" ] || { echo "one that uses CNI" && break; }; done
 
   show member /var/lib/kubewright/member.json
   section pods

@@ -4,6 +4,7 @@ mod distribution;
 mod facts;
 mod inputs;
 mod network;
+mod runtime;
 mod shared_address;
 
 use std::sync::Arc;

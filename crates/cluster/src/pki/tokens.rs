@@ -73,9 +73,13 @@ impl Tokens {
 }
 
 fn random() -> Result<String, Problem> {
+    random_bytes().map(hex::encode)
+}
+
+pub(super) fn random_bytes() -> Result<[u8; 32], Problem> {
     let mut bytes = [0; 32];
     let filled = rustls::crypto::aws_lc_rs::default_provider().secure_random.fill(&mut bytes);
-    filled.map(|()| hex::encode(bytes)).map_err(|_| Problem::new("this machine gives no random numbers"))
+    filled.map(|()| bytes).map_err(|_| Problem::new("this machine gives no random numbers"))
 }
 
 impl Authority {

@@ -29,7 +29,7 @@ impl Run<'_> {
         deadline: Duration,
         look: impl AsyncFnMut() -> Result<(), Unmet>,
     ) -> Result<(), Problem> {
-        Watchdog::new(&**self.remote(node)?, self.cluster.layout().units(self.cluster.nodes[node].peer.role))
+        Watchdog::new(&**self.remote(node)?, &self.cluster.units(&self.cluster.nodes[node]))
             .until(what, deadline, look)
             .await
             .map_err(Problem::new)

@@ -48,6 +48,7 @@ impl Backup {
             return Err(Problem::new(message).hint("use that cluster's file, or another backup"));
         }
         Authority::from_files(|path| self.file(path))
+            .filter(|authority| authority.is_whole(cluster.encrypt_secrets))
             .ok_or_else(|| Problem::new("the backup lacks some of the cluster's keys").hint("use another backup"))
     }
 }

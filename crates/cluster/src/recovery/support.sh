@@ -19,16 +19,20 @@ support() {
   report network/iptables.txt sh -xc 'iptables-save; ip6tables-save'
   report network/nftables.txt nft list ruleset
   report journal/kernel.log journalctl -q --no-pager -o short-iso -n 1000 -k
-  for unit in "$@" crio docker cri-docker kubewright-backup; do
+  for unit in "$@" kubewright-containerd crio docker kubewright-cri-dockerd kubewright-backup; do
     [ -z "$(journalctl -q -n 1 -u "$unit")" ] ||
       report "journal/$unit.log" journalctl -q --no-pager -o short-iso -n 3000 -u "$unit"
   done
 
   for file in /var/lib/kubewright/member.json /var/lib/kubewright/restore.json /etc/kubernetes/kubeadm.yaml \
     /etc/kubernetes/manifests/*.yaml /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env \
-    /etc/containerd/config.toml /etc/cni/net.d/*.conf /etc/cni/net.d/*.conflist /etc/rancher/k3s/config.yaml \
+    /etc/cni/net.d/*.conf /etc/cni/net.d/*.conflist /etc/rancher/k3s/config.yaml \
     /var/lib/rancher/k3s/agent/pod-manifests/*.yaml /var/lib/rancher/k3s/agent/containerd/containerd.log; do
     [ ! -f "$file" ] || report "files$file" cat "$file"
+  done
+  # Without the registries' logins.
+  for file in /etc/containerd/config.toml /etc/kubewright-containerd/config.toml; do
+    [ ! -f "$file" ] || report "files$file" grep -vE '^\s*(auth|password|identitytoken) *=' "$file"
   done
   report receipt.txt cut -s -f1-3 /var/lib/kubewright/receipt
 

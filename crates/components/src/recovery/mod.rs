@@ -23,9 +23,10 @@ pub fn libraries(distribution: Distribution) -> [&'static str; 3] {
     [own_way(distribution), BACKUP, include_str!("restore.sh")]
 }
 
-/// The files that a backup holds beside the data.
+/// The files that a backup holds beside the data, of those that the cluster has.
 pub fn key_files(distribution: Distribution) -> impl Iterator<Item = &'static str> {
-    layout(distribution).authority.iter().copied()
+    let encryption = (distribution == Distribution::Kubeadm).then_some(crate::distribution::kubeadm::ENCRYPTION);
+    layout(distribution).authority.iter().copied().chain(encryption)
 }
 
 pub(crate) fn host_part(cluster: &Cluster<'_>, node: &Node<'_>) -> Option<Part> {

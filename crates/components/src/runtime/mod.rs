@@ -1,47 +1,82 @@
 //! Container runtimes.
+//!
+//! A runtime that a host brought keeps its programs, its settings and its other containers. An installed CRI-O or
+//! Docker is used as it is, with additions in files of their own. containerd's configuration takes no additions, so
+//! Kubewright's containerd runs beside whatever is there, as k3s's does.
 
-use kubewright_artifacts::Product;
-use kubewright_resources::host::{Leftover, Part, Process, Resource};
+mod containerd;
+mod crio;
+mod docker;
+pub(crate) mod registries;
 
-use crate::host::{NOTICE, binaries, paths};
-use crate::{Cluster, Node, stage};
+use kubewright_resources::host::{Engine, Leftover, Part, Resource};
+use kubewright_spec::Runtime;
+
+pub(crate) use docker::kubelet_logins;
+pub use docker::{docker_mirrors, docker_unverified};
+
+use crate::{Cluster, Error, Node, stage};
+
+/// Where programs go that must not stand in for a host's own. `runtime.sh` knows it too.
+const PRIVATE_PROGRAMS: &str = "/usr/local/lib/kubewright/bin";
+
+impl Node<'_> {
+    /// What runs its containers, under kubeadm.
+    pub fn engine(&self) -> Engine {
+        match (self.host.runtime, self.quirks.brought_runtime) {
+            (Runtime::Containerd, false) => Engine::Containerd,
+            (Runtime::Containerd, true) => Engine::ContainerdBeside,
+            (Runtime::Crio, false) => Engine::Crio,
+            (Runtime::Crio, true) => Engine::HostsCrio,
+            (Runtime::Docker, false) => Engine::Docker,
+            (Runtime::Docker, true) => Engine::HostsDocker,
+        }
+    }
+}
+
+impl Cluster<'_> {
+    /// The units that keep a node running. The first runs the kubelet.
+    pub fn units(&self, node: &Node<'_>) -> Vec<&'static str> {
+        let units = self.layout().units(node.peer.role).iter();
+        units.map(|&unit| if unit == Engine::Containerd.unit() { node.engine().unit() } else { unit }).collect()
+    }
+}
 
 /// Where the kubelet finds the runtime.
-pub(crate) const SOCKET: &str = "unix:///run/containerd/containerd.sock";
+pub(crate) fn endpoint(node: &Node<'_>) -> &'static str {
+    match node.engine() {
+        Engine::Containerd => "unix:///run/containerd/containerd.sock",
+        Engine::ContainerdBeside => "unix:///run/kubewright-containerd/containerd.sock",
+        Engine::Crio | Engine::HostsCrio => "unix:///var/run/crio/crio.sock",
+        Engine::Docker | Engine::HostsDocker => "unix:///run/kubewright-cri-dockerd.sock",
+    }
+}
 
-pub(crate) fn containerd(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
-    let versions = &cluster.versions;
-    // containerd 2 reads this version of the format too.
-    let config = format!(
-        r#"{NOTICE}version = 2
+pub(crate) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Part, Error> {
+    let runtime = node.host.runtime;
+    let mut resources = match runtime {
+        Runtime::Containerd => containerd::resources(cluster, node)?,
+        Runtime::Crio => crio::resources(cluster, node)?,
+        Runtime::Docker => docker::resources(cluster, node)?,
+    };
+    if let Some(image) = cluster.bundled_images.iter().find(|image| !node.engine().takes(image)) {
+        return Err(Error(format!(
+            "{}: `{runtime}` can get `{image}` only from a registry, since it is named by its digest\n\
+             hint: name the image by its tag alone, or give the host `runtime: containerd`",
+            node.host.address
+        )));
+    }
+    resources.push(Resource::Leftover(Leftover::Engine(node.engine())));
+    Ok(Part::new(stage::RUNTIME, resources).after([stage::SYSTEM]))
+}
 
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "{pause}"
-restrict_oom_score_adj = {restricted}
+/// `text` as a string of TOML, whose escapes include JSON's.
+fn quoted(text: impl ToString) -> String {
+    serde_json::Value::from(text.to_string()).to_string()
+}
 
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
-SystemdCgroup = true
-{plugins}"#,
-        pause = cluster.image(&versions.pause),
-        // Debian's build of containerd 1 looks elsewhere. In 2 this is the default, and the key is deprecated.
-        plugins = match versions.containerd.major {
-            1 => "\n[plugins.\"io.containerd.grpc.v1.cri\".cni]\nbin_dir = \"/opt/cni/bin\"\n",
-            _ => "",
-        },
-        restricted = node.quirks.fixed_limits,
-    );
-    let mut resources = binaries(node, Product::Containerd, &versions.containerd, "/usr/local/bin");
-    resources.extend([
-        Resource::file("/etc/containerd/config.toml", config),
-        Resource::file("/etc/systemd/system/containerd.service", [NOTICE, include_str!("containerd.service")].concat()),
-    ]);
-    let mut unit = Process::new("containerd", paths(&resources));
-    resources.extend(crate::host::proxy::environment(cluster, &mut unit));
-    resources.extend(binaries(node, Product::Runc, &versions.runc, "/usr/local/sbin"));
-    resources.extend([Resource::Unit(unit), Resource::Leftover(Leftover::Containers)]);
-    resources.extend(Resource::trees(["/var/lib/containerd", "/run/containerd", "/opt/containerd"]));
-    Part::new(stage::RUNTIME, resources).after([stage::SYSTEM])
+/// A runtime's unit. Its containers keep running while it restarts.
+fn unit_file(name: &str, service: &str) -> Resource {
+    let text = include_str!("runtime.service").replace("NAME", name).replace("COMMAND\n", service);
+    Resource::file(format!("/etc/systemd/system/{name}.service"), [crate::host::NOTICE, &text].concat())
 }

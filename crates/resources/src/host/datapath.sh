@@ -24,7 +24,7 @@ undo_proxy_chains() {
   for tool in iptables-nft ip6tables-nft iptables-legacy ip6tables-legacy; do "$tool-save" 2>/dev/null || :; done |
     grep -q '^:KUBE-SERVICES ' || return 0
   for prefix in S EXT FW FORWARD IPVS LOAD NODE POSTROUTING PROXY MARK-MASQ; do undo_chains "KUBE-$prefix"; done
-  if systemctl -q is-active containerd; then stop_pod kube-proxy; fi
+  stop_pod kube-proxy
 }
 
 undo_ipvs() {

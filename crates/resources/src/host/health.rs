@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::Process;
 use crate::wait::{GaveUp, Unmet, until};
 
-const HEALTH: &str = concat!(include_str!("health.sh"), include_str!("k3s.sh"));
+const HEALTH: &str = concat!(include_str!("health.sh"), include_str!("runtime.sh"), include_str!("k3s.sh"));
 const START_DEADLINE: Duration = Duration::from_secs(60);
 const BETWEEN_LOOKS: Duration = Duration::from_secs(4);
 const SETTLED_AFTER: Duration = Duration::from_secs(3);

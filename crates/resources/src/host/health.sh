@@ -12,14 +12,6 @@ starts() {
   done
 }
 
-# running POD: prints the ID of a static pod's container, if it runs.
-running() {
-  filter="labels.\"io.kubernetes.pod.namespace\"==kube-system,labels.\"io.kubernetes.container.name\"==$1"
-  for container in $(containerd_cli -n k8s.io containers ls -q "$filter"); do
-    if containerd_cli -n k8s.io tasks ls | grep -q "^$container .*RUNNING"; then echo "$container"; fi
-  done
-}
-
 # Sets `log` to the newest log of a static pod. The kubelet numbers them by restart.
 latest_log() {
   log=

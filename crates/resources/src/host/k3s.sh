@@ -5,10 +5,6 @@ is_k3s() { grep -qs '"distribution": "k3s"' /var/lib/kubewright/member.json; }
 
 k3s_containerd_runs() { [ -S /run/k3s/containerd/containerd.sock ] && systemctl -q is-active k3s k3s-agent; }
 
-containerd_runs() { if is_k3s; then k3s_containerd_runs; else systemctl -q is-active containerd; fi; }
-
-containerd_cli() { if is_k3s; then timeout 600 k3s ctr "$@"; else timeout 600 ctr "$@"; fi; }
-
 # With an OCI archive as input. If containerd is not there to take it, k3s imports it from this folder once it is.
 put_k3s_images() {
   archive=/var/lib/rancher/k3s/agent/images/kubewright-$(date +%s)-$$.tar

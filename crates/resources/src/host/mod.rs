@@ -4,6 +4,7 @@
 //! between the two, and [`Work::perform`] does it.
 
 mod diff;
+mod engine;
 mod health;
 mod key;
 mod memory;
@@ -14,6 +15,7 @@ mod resource;
 mod state;
 
 pub use diff::{Work, diff};
+pub use engine::Engine;
 pub use health::{Watchdog, check_health};
 pub use key::{Key, Kind};
 pub use perform::{changing, undo_all};

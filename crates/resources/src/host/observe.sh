@@ -44,6 +44,6 @@ observe() {
   printf '\n@@ receipt\n'
   cat $receipt
   printf '\n@@ images\n'
-  { containerd_runs && containerd_cli --timeout 20s -n k8s.io images ls -q 2>/dev/null; } || echo unknown
+  list_images 2>/dev/null || echo unknown
   cut -s -f1,2 $receipt | sort -u | while read -r kind name; do probe "$kind" "$name"; done
 }

@@ -16,7 +16,9 @@ const DEADLINE: Duration = Duration::from_secs(30 * 60);
 
 /// Starts a script that changes a host. If this run dies, the next waits for the script to end.
 pub fn changing() -> Script {
-    Script::new(concat!(include_str!("put.sh"), include_str!("k3s.sh"))).then("begin").within(DEADLINE)
+    Script::new(concat!(include_str!("put.sh"), include_str!("runtime.sh"), include_str!("k3s.sh")))
+        .then("begin")
+        .within(DEADLINE)
 }
 
 /// Removes everything in `receipt` from the host, and then the receipt.
@@ -64,7 +66,7 @@ impl Work {
             images.push(store.image(reference, arch).await?);
         }
         if !images.is_empty() {
-            script = script.then("put_images");
+            script = script.call("put_images", images.iter().map(|image| image.reference().to_string()));
             input = Box::new(input.chain(image_archive(&images)));
         }
         for put in self.puts.iter().filter(|put| matches!(put.resource, Resource::Image(..))) {

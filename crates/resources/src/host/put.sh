@@ -49,6 +49,7 @@ save() {
   sysctl) [ -r "/proc/sys/$2" ] || return 0 ;;
   link) [ -e "/sys/class/net/$2" ] || return 0 ;;
   routes) { ip -4 route show proto "$2" && ip -6 route show proto "$2"; } 2>/dev/null | grep -q . || return 0 ;;
+  image) has_own_image "$2" || return 0 ;;
   chains) command -v nft >/dev/null || return 0 ;;
   *) return 0 ;;
   esac
@@ -56,7 +57,7 @@ save() {
   case $1 in
   tree) { readlink -f "$2" && ls -A "$2"; } >"$saved" ;;
   sysctl) cat "/proc/sys/$2" >"$saved" ;;
-  link | routes) : >"$saved" ;;
+  link | routes | image) : >"$saved" ;;
   chains) list_chains >"$saved" ;;
   *) cp -a "$2" "$saved" ;;
   esac
@@ -113,18 +114,6 @@ put_binary() {
   echo "$3" >"$home/sums/${1##*/}-$(stat -c %s-%.9Z "$1")"
 }
 
-# With an OCI archive as input.
-put_images() {
-  if is_k3s; then
-    put_k3s_images
-    return
-  fi
-  # With its usual small heap, ctr spends much of its time collecting the buffers that it streams through.
-  quietly env GOGC=800 ctr -n k8s.io images import -
-  # The runtime does not flush what it unpacks. Begin that now, beside whatever comes next.
-  sync -f /var/lib/containerd </dev/null >/dev/null 2>&1 8>&- &
-}
-
 # put_unit NAME start|restart
 put_unit() {
   if [ "$(systemctl is-enabled -- "$1" 2>/dev/null)" = masked ]; then systemctl -q unmask -- "$1"; fi
@@ -136,22 +125,6 @@ put_unit() {
   echo "$1 does not start. Its last log lines:" >&2
   journalctl -q --no-pager -o cat -n 15 -u "$1" >&2
   return 1
-}
-
-# Ends a static pod's process. The kubelet starts it again, from the manifest as it is now.
-stop_pod() {
-  containerd_runs || return 0
-  filter="labels.\"io.kubernetes.pod.namespace\"==kube-system,labels.\"io.kubernetes.container.name\"==$1"
-  for container in $(containerd_cli -n k8s.io containers ls -q "$filter" 2>/dev/null); do
-    containerd_cli -n k8s.io tasks kill "$container" 2>/dev/null || continue
-    polls=0
-    while containerd_cli -n k8s.io tasks ls | grep -q "^$container .*RUNNING"; do
-      polls=$((polls + 1))
-      [ $polls -lt 200 ] || { echo "the process of $1 does not end, even when killed" >&2 && return 1; }
-      [ $polls -lt 50 ] || containerd_cli -n k8s.io tasks kill -s KILL "$container" 2>/dev/null || :
-      sleep 0.2
-    done
-  done
 }
 
 put_sysctl() { echo "$2" >"/proc/sys/$1"; }

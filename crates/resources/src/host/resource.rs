@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use kubewright_artifacts::{Arch, ImageRef, Program};
 
-use super::{Key, Kind};
+use super::{Engine, Key, Kind};
 use crate::Call;
 
 /// Resources that are put in place together, in their order.
@@ -139,6 +139,8 @@ impl Process {
 pub enum Leftover {
     /// The pods' processes and network namespaces.
     Containers,
+    /// The same, in a runtime that every later step on the host must then talk to.
+    Engine(Engine),
     /// All that a program which `datapath.sh` knows puts in the way of packets. Once it is no longer
     /// wanted it goes [after the work in the API](super::Work::follows_api), which ends that program.
     Datapath(&'static str),
@@ -197,6 +199,7 @@ impl Resource {
             Self::Route { to, .. } => Key::new(Kind::Route, to),
             Self::Image(reference, _) => Key::new(Kind::Image, reference),
             Self::Leftover(Leftover::Containers) => Key::new(Kind::Containers, "all"),
+            Self::Leftover(Leftover::Engine(engine)) => engine.key(),
             Self::Leftover(Leftover::Datapath(name)) => Key::new(Kind::Datapath, name),
             Self::Leftover(Leftover::Tree(path)) => Key::new(Kind::Tree, path),
             Self::Leftover(Leftover::Link(name)) => Key::new(Kind::Link, name),

@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kubewright_artifacts::ImageRef;
 use kubewright_remote::{Remote, Script};
 
 use super::{Error, Key, Kind, Part, Receipt};
 use crate::Sections;
 
-const OBSERVE: &str = concat!(include_str!("observe.sh"), include_str!("k3s.sh"));
+const OBSERVE: &str = concat!(include_str!("observe.sh"), include_str!("runtime.sh"), include_str!("k3s.sh"));
 
 /// A host's receipt, and the present state of the things that matter.
 #[derive(Clone, Debug, Default)]
@@ -35,11 +36,13 @@ impl State {
             [to, "via", via, ..] => Some((to.to_owned(), via.to_owned())),
             _ => None,
         };
+        // Docker leaves its own registry out of the names.
+        let in_full = |name: &str| name.parse::<ImageRef>().map_or_else(|_| name.into(), String::from);
         let images = sections.get("images");
         let mut state = Self {
             receipt: Receipt::parse(sections.get("receipt"))?,
             probed: HashMap::new(),
-            images: (images != "unknown").then(|| images.lines().map(Into::into).collect()),
+            images: (images != "unknown").then(|| images.lines().map(in_full).collect()),
             routes: sections.get("gateways").lines().filter_map(route).collect(),
         };
         state.absorb(sections);

@@ -5,10 +5,11 @@
 undo() {
   locate_saved "$@"
   case $1 in
-  unit) undo_unit "$2" ;;
+  unit) undo_unit_of_host "$2" ;;
   containers) undo_containers ;;
   datapath) undo_datapath "$2" ;;
   pod) stop_pod "$2" ;;
+  image) undo_image "$2" ;;
   file | generated | binary) undo_file "$2" ;;
   tree) undo_tree "$2" ;;
   chains) undo_chains "$2" ;;
@@ -35,19 +36,6 @@ undo_unit() {
 undo_file() {
   rm -f "${1%/*}/.${1##*/}.kubewright"
   if [ -e "$saved" ] || [ -L "$saved" ]; then cp -a --remove-destination -T "$saved" "$1"; else rm -f "$1"; fi
-}
-
-undo_containers() {
-  systemctl -q kill --signal=KILL kubepods.slice 2>/dev/null || :
-  systemctl -q stop kubepods.slice 2>/dev/null || :
-  for process in /proc/[0-9]*; do
-    read -r name 2>/dev/null <"$process/comm" || continue
-    [ "$name" = containerd-shim ] || continue
-    if grep -qsxzF k8s.io "$process/cmdline"; then kill -9 "${process#/proc/}" 2>/dev/null || :; fi
-  done
-  for namespace in /run/netns/cni-*; do
-    [ ! -e "$namespace" ] || ip netns delete "${namespace##*/}"
-  done
 }
 
 # Spares what was in the folder before, and never deletes through a mount: it may be someone's volume.
@@ -117,5 +105,6 @@ undo_package() {
 
 forget_everything() {
   systemctl daemon-reload
+  release_runtime
   rm -rf "$home"
 }

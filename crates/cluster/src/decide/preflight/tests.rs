@@ -10,7 +10,7 @@ use crate::decide::{preflight, resolve};
 use crate::observe::{Facts, Network, Seen, Survey};
 
 /// A host with a NAT interface that has the default route, and a second one on `segment`.
-fn host(name: &str, segment: &str, last: u8) -> Facts {
+pub(in crate::decide) fn host(name: &str, segment: &str, last: u8) -> Facts {
     let address = |local: String, prefixlen| json!({"local": local, "prefixlen": prefixlen, "scope": "global"});
     let links = json!([
         {"ifname": "nat", "mtu": 1500, "addr_info": [address("10.0.2.15".into(), 24)]},

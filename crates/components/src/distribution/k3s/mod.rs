@@ -40,7 +40,7 @@ const NODE_PORTS: [u16; 2] = [6444, 10010];
 const SERVER_PORTS: [u16; 2] = [2382, 10258];
 
 pub(crate) fn inputs(cluster: &Cluster<'_>) -> Vec<Input> {
-    config::inputs(cluster).chain(registries::inputs(cluster)).collect()
+    config::inputs(cluster).collect()
 }
 
 /// The TCP ports that k3s listens on at a host, besides those of any Kubernetes.

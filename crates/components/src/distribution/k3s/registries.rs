@@ -10,12 +10,6 @@ use crate::{Cluster, Error, Input};
 
 const PATH: &str = "/etc/rancher/k3s/registries.yaml";
 
-pub(super) fn inputs<'a>(cluster: &Cluster<'a>) -> impl Iterator<Item = Input> + use<'a> {
-    cluster.spec.registries.values().flat_map(|registry| {
-        registry.password.clone().map(Input::Secret).into_iter().chain(registry.ca.clone().map(Input::File))
-    })
-}
-
 pub(super) fn files(cluster: &Cluster<'_>) -> Result<Vec<Resource>, Error> {
     let spec = cluster.spec;
     let (mut mirrors, mut configs, mut files) = (Map::new(), Map::new(), Vec::new());

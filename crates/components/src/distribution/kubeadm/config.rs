@@ -23,7 +23,7 @@ pub(super) fn file(cluster: &Cluster<'_>, node: &Node<'_>) -> String {
         "apiVersion": API_VERSION,
         "kind": "InitConfiguration",
         "localAPIEndpoint": {"advertiseAddress": node.address, "bindPort": API_PORT},
-        "nodeRegistration": {"name": node.peer.name, "criSocket": runtime::SOCKET},
+        "nodeRegistration": {"name": node.peer.name, "criSocket": runtime::endpoint(node)},
         // kubeadm insists on making a token. Nothing uses it.
         "bootstrapTokens": [{"ttl": "1s"}],
     });

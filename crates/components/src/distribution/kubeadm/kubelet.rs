@@ -2,13 +2,13 @@
 
 use std::net::IpAddr;
 
-use kubewright_resources::host::{Leftover, Part, Process, Resource};
+use kubewright_resources::host::{Engine, Leftover, Part, Process, Resource};
 use kubewright_resources::yaml;
 use serde_json::{Value, json};
 
 use super::{MANIFESTS, PKI};
 use crate::host::{NOTICE, paths};
-use crate::{API_PORT, Cluster, Node, Quirks, runtime, settings, socket, stage};
+use crate::{API_PORT, Cluster, Error, Node, Quirks, runtime, settings, socket, stage};
 
 /// The link to the kubelet's client certificate and key, which it renews by itself.
 pub const KUBELET_CERTIFICATE: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
@@ -32,11 +32,15 @@ const KERNEL_SETTINGS: [&str; 10] = [
     "vm/panic_on_oom",
 ];
 
-pub(super) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
+pub(super) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Part, Error> {
     let mut configuration = configuration(cluster, &[&node.quirks]);
-    configuration["containerRuntimeEndpoint"] = runtime::SOCKET.into();
+    configuration["containerRuntimeEndpoint"] = runtime::endpoint(node).into();
     if node.quirks.resolved {
         configuration["resolvConf"] = "/run/systemd/resolve/resolv.conf".into();
+    }
+    if node.engine() == Engine::HostsDocker {
+        // The kubelet takes every image that no container uses for its own.
+        configuration["imageGCHighThresholdPercent"] = 100.into();
     }
     settings::configure_kubelet(cluster, Some(node), &mut configuration);
     let addresses: Vec<_> = node.peer.addresses.iter().map(ToString::to_string).collect();
@@ -48,20 +52,21 @@ pub(super) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
         Resource::private_file("/etc/kubernetes/kubelet.conf", yaml(&kubeconfig(cluster, node))),
         Resource::file("/etc/systemd/system/kubelet.service", unit_file(cluster, node)),
     ];
+    resources.extend(runtime::kubelet_logins(cluster, node)?);
     let inputs = paths(&resources).into_iter().chain(["/usr/local/bin/kubelet".into()]);
     let unit = Process { health_port: Some(KUBELET_HEALTH_PORT), ..Process::new("kubelet", inputs) };
     resources.extend([
         // `kubeadm upgrade` looks for the runtime here.
         Resource::file(
             "/var/lib/kubelet/instance-config.yaml",
-            yaml(&json!({"containerRuntimeEndpoint": runtime::SOCKET})),
+            yaml(&json!({"containerRuntimeEndpoint": runtime::endpoint(node)})),
         ),
         // The kubelet watches this folder only if it exists at its start.
         Resource::file(format!("{MANIFESTS}/.kubelet-keep"), ""),
         Resource::Unit(unit),
     ]);
     resources.extend(kubelet_leftovers());
-    Part::new(stage::KUBELET, resources)
+    Ok(Part::new(stage::KUBELET, resources))
 }
 
 /// What any kubelet, and the kube-proxy beside it, leave on a host.
@@ -85,7 +90,8 @@ fn unit_file(cluster: &Cluster<'_>, node: &Node<'_>) -> String {
         format!(" \"--{name}={value}\"")
     };
     let arguments: String = cluster.spec.kubelet_arguments(node.host).pairs().map(quoted).collect();
-    NOTICE.to_owned() + &include_str!("kubelet.service").replace(LAST, &format!("{LAST}{arguments}"))
+    let unit = include_str!("kubelet.service").replace("containerd", node.engine().unit());
+    NOTICE.to_owned() + &unit.replace(LAST, &format!("{LAST}{arguments}"))
 }
 
 /// kubeadm's defaults, made to suit `hosts`.

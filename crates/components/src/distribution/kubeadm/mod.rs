@@ -26,6 +26,8 @@ use crate::{Cluster, ETCD_STARTED, Error, Node, stage};
 
 /// The folder of the certificate authorities.
 pub const PKI: &str = "/etc/kubernetes/pki";
+/// The key with which the API servers encrypt Secrets, where they do. It is shared as the authorities are.
+pub const ENCRYPTION: &str = "/etc/kubernetes/pki/encryption.yaml";
 /// The kubeconfig on a control-plane host whose rights depend on no object in the API.
 pub const SUPER_ADMIN: &str = "/etc/kubernetes/super-admin.conf";
 /// The folder of the static pods.
@@ -47,7 +49,7 @@ pub(crate) fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<P
     let own = catalog::kubeadm_images(&versions.kubernetes).map_err(|error| Error(error.to_string()))?;
     let mut everywhere = BTreeSet::from([own.proxy, versions.coredns.clone(), versions.probe.clone()]);
     everywhere.extend(cluster.bundled_images.iter().cloned());
-    let kubelet = kubelet::part(cluster, node).after([PROGRAMS, stage::RUNTIME, stage::CREDENTIALS, stage::ADMITTED]);
+    let kubelet = kubelet::part(cluster, node)?.after([PROGRAMS, stage::RUNTIME, stage::CREDENTIALS, stage::ADMITTED]);
     let Some(etcd) = &node.etcd else {
         parts.push(images(stage::NODE_IMAGES, everywhere.into_iter().chain([versions.pause.clone()]).collect()));
         parts.push(kubelet.after([stage::NODE_IMAGES]));

@@ -33,7 +33,7 @@ pub fn node_fields(cluster: &Cluster<'_>, node: &Node<'_>) -> NodeFields {
         pod_cidrs: node.peer.pod_subnets.iter().map(ToString::to_string).collect(),
     };
     if cluster.versions.kubernetes.minor < 34 && !cluster.spec.is_k3s() {
-        fields.annotations.insert("kubeadm.alpha.kubernetes.io/cri-socket".into(), runtime::SOCKET.into());
+        fields.annotations.insert("kubeadm.alpha.kubernetes.io/cri-socket".into(), runtime::endpoint(node).into());
     }
     if node.is_control_plane() {
         fields.labels.entry(CONTROL_PLANE_LABEL.into()).or_default();

@@ -3,7 +3,7 @@
 use kubewright_spec::{ApiProvider, Arguments, Cni, Component, Spec};
 use serde_json::{Map, Value, json};
 
-use super::config;
+use super::{ENCRYPTION, config};
 use crate::settings::OIDC_CA;
 
 /// The one admission plugin that kubeadm turns on. It keeps each kubelet to its own node.
@@ -32,6 +32,9 @@ fn api_server(spec: &Spec) -> Arguments {
     // kube-vip gets the same, so that moving between the two restarts no API server.
     if spec.api.as_ref().is_some_and(|api| api.provider != ApiProvider::External) {
         arguments.set("permit-port-sharing", true);
+    }
+    if spec.control_plane.encrypt_secrets {
+        arguments.set("encryption-provider-config", ENCRYPTION);
     }
     let is_named =
         arguments.pairs().any(|(name, value)| name.contains("admission") && value.contains(NODE_RESTRICTION));
