@@ -20,6 +20,8 @@ pub struct Access {
     pub registries: BTreeMap<String, Vec<Site>>,
     /// Takes the place of `HTTPS_PROXY` and its like.
     pub proxy: Option<Proxy>,
+    /// Hosts download for themselves what has been checked here, and are not sent it.
+    pub hosts_fetch: bool,
 }
 
 /// A file server or a registry.

@@ -98,6 +98,16 @@ impl Image {
         self.record.config
     }
 
+    /// The digests of its layers.
+    pub fn layers(&self) -> impl Iterator<Item = Digest> {
+        self.record.blobs.iter().copied().skip_while(|digest| *digest != self.record.config).skip(1)
+    }
+
+    /// Leaves these layers out of its archive, as the host has them.
+    pub fn omit(&mut self, layers: &BTreeSet<Digest>) {
+        self.blobs.retain(|blob| !layers.contains(&blob.digest()));
+    }
+
     /// The bytes that it takes to send it alone.
     pub fn size(&self) -> u64 {
         self.blobs.iter().map(Blob::size).sum()

@@ -30,5 +30,5 @@ pub use error::Error;
 pub use image::{Image, ImageConfig, image_archive};
 pub use program::{Arch, Product, Program};
 pub use reference::ImageRef;
-pub use store::{Document, Sources, Store};
+pub use store::{Document, Origin, Request, Sources, Store};
 pub use transfer::Transfer;

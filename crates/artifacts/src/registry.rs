@@ -6,7 +6,7 @@ use oci_client::manifest::{
     IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
 };
 use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, Reference};
+use oci_client::{Client, Reference, RegistryOperation};
 use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -55,6 +55,7 @@ pub(crate) struct Pull<'a> {
     downloader: &'a Downloader,
     client: Client,
     login: RegistryAuth,
+    scheme: String,
     /// The site's host and port.
     host: String,
     /// The image's repository there.
@@ -85,6 +86,7 @@ impl<'a> Pull<'a> {
                 downloader,
                 client: client(downloader, site, url.scheme())?,
                 login: login.unwrap_or(RegistryAuth::Anonymous),
+                scheme: url.scheme().into(),
                 host: url.authority().into(),
                 repository: folders.chain([reference.repository()]).collect::<Vec<_>>().join("/"),
                 reference,
@@ -147,6 +149,15 @@ impl<'a> Pull<'a> {
         };
         let label = format!("{} ({}) {:.8}", self.reference.repository(), self.arch, digest.hex());
         self.downloader.save(&self.what, label, Some(digest), request).await
+    }
+
+    /// The token that lets anyone pull this image for a while, if the site answers and works with tokens.
+    pub(crate) async fn token(&self) -> Option<String> {
+        self.client.auth(&self.locate(None), &self.login, RegistryOperation::Pull).await.ok()?
+    }
+
+    pub(crate) fn blob_url(&self, digest: Digest) -> String {
+        format!("{}://{}/v2/{}/blobs/{digest}", self.scheme, self.host, self.repository)
     }
 
     /// The manifest with `digest`, which the client checks, or else the tag's.

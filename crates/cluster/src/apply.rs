@@ -4,7 +4,6 @@ use kubewright_resources::Change;
 
 use crate::decide::Action;
 use crate::lock::Enough;
-use crate::offline::{Needs, watched};
 use crate::pki::{Authority, Tokens};
 use crate::plan::Plan;
 use crate::procedures::Run;
@@ -46,7 +45,9 @@ impl Session<'_> {
         confirm: &impl AsyncFn(&Summary) -> bool,
     ) -> Result<Summary, Error> {
         for _ in 0..MOST_PLANS {
-            let summary = self.apply_once(confirm).await.map_err(|error| after(&changes, error))?;
+            let outcome = self.apply_once(confirm).await;
+            self.discard_fetched().await;
+            let summary = outcome.map_err(|error| after(&changes, error))?;
             changes.extend_from_slice(&summary.changes);
             if !summary.deferred {
                 return Ok(Summary { changes, ..summary });
@@ -107,10 +108,12 @@ impl Session<'_> {
 
     /// Gets and checks every artifact that the plan will send, before any host is changed.
     pub(crate) async fn fetch(&self, plan: &Plan<'_>) -> Vec<Problem> {
-        let needs = Needs::of(plan.graph.steps().filter_map(|step| match &step.action {
-            Action::Put(_, work) | Action::Change(_, work, _) => Some(work),
+        let works = plan.graph.steps().filter_map(|step| match &step.action {
+            Action::Put(node, work) | Action::Change(node, work, _) => {
+                Some((plan.resolved.cluster.nodes[*node].host, work))
+            }
             _ => None,
-        }));
-        watched(&self.store, self.progress, needs.fetch(&self.store)).await
+        });
+        self.fetch_for(&works.collect::<Vec<_>>()).await
     }
 }

@@ -2,6 +2,7 @@
 
 mod blobs;
 mod images;
+mod origins;
 mod programs;
 mod shared;
 
@@ -17,6 +18,7 @@ use semver::Version;
 use tempfile::TempPath;
 use tokio::sync::Mutex;
 
+pub use self::origins::{Origin, Request};
 use self::shared::{Outcomes, Slots};
 use crate::blob::blocking;
 use crate::bundle::Bundle;

@@ -3,7 +3,7 @@
 use std::env;
 
 use kubewright_artifacts::{Access, Login, Proxy, Site, Sources, Store};
-use kubewright_spec::{FileMirror, Secret, Spec};
+use kubewright_spec::{Fetch, FileMirror, Secret, Spec};
 
 use crate::Problem;
 
@@ -14,7 +14,12 @@ pub(crate) fn open_store(spec: &Spec, sources: Sources) -> Result<Store, Problem
         (host.clone(), mirrors.chain([registry(spec, host, "")]).collect())
     });
     let mirrors = spec.artifacts.mirrors.iter().map(file_mirror).collect();
-    let access = Access { mirrors, registries: registries.collect(), proxy: proxy(spec) };
+    let access = Access {
+        mirrors,
+        registries: registries.collect(),
+        proxy: proxy(spec),
+        hosts_fetch: spec.artifacts.fetch == Fetch::Hosts,
+    };
     Ok(Store::open(sources).map_err(Problem::new)?.through(access))
 }
 
@@ -26,14 +31,26 @@ fn proxy(spec: &Spec) -> Option<Proxy> {
     if ["https_proxy", "http_proxy", "all_proxy"].iter().any(|name| variable(name).is_some()) {
         return None;
     }
-    let given = spec.proxy.as_ref()?;
-    let bypass = ["localhost,127.0.0.0/8,::1".into()].into_iter().chain(given.no_proxy.clone());
+    let proxy = hosts_proxy(spec)?;
     let speaks_http = |url: &String| url.starts_with("http");
     Some(Proxy {
-        http: given.http.clone().filter(speaks_http),
-        https: given.https.clone().or_else(|| given.http.clone()).filter(speaks_http),
+        http: proxy.http.filter(speaks_http),
+        https: proxy.https.filter(speaks_http),
+        bypass: [proxy.bypass].into_iter().chain(variable("no_proxy")).collect::<Vec<_>>().join(","),
+        login: proxy.login,
+    })
+}
+
+pub(super) fn hosts_proxy(spec: &Spec) -> Option<Proxy> {
+    let given = spec.proxy.as_ref()?;
+    let hosts = spec.hosts.iter().map(|host| &*host.address);
+    let bypass =
+        ["localhost,127.0.0.0/8,::1"].into_iter().chain(hosts).chain(given.no_proxy.iter().map(String::as_str));
+    Some(Proxy {
+        http: given.http.clone(),
+        https: given.https.clone().or_else(|| given.http.clone()),
         login: login(given.user.as_ref(), given.password.as_ref()),
-        bypass: bypass.chain(variable("no_proxy")).collect::<Vec<_>>().join(","),
+        bypass: bypass.collect::<Vec<_>>().join(","),
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod charts;
+mod fleet;
 mod imagined;
 mod needs;
 mod pack;

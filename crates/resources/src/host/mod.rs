@@ -5,6 +5,7 @@
 
 mod diff;
 mod engine;
+mod fetched;
 mod health;
 mod key;
 mod memory;
@@ -16,6 +17,7 @@ mod state;
 
 pub use diff::{Work, diff};
 pub use engine::Engine;
+pub use fetched::{discard_fetched, fetch};
 pub use health::{Watchdog, check_health};
 pub use key::{Key, Kind};
 pub use perform::{changing, undo_all};

@@ -7,12 +7,13 @@ use kubewright_remote::{Remote, Script};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::diff::Put;
+use super::fetched::Fetched;
 use super::receipt::PENDING;
 use super::{Error, Key, Receipt, Resource, Work, health};
 
 const UNDO: &str = concat!(include_str!("undo.sh"), include_str!("datapath.sh"));
 /// Long enough for images to cross a slow link. A dead link is noticed by SSH itself.
-const DEADLINE: Duration = Duration::from_secs(30 * 60);
+pub(super) const DEADLINE: Duration = Duration::from_secs(30 * 60);
 
 /// Starts a script that changes a host. If this run dies, the next waits for the script to end.
 pub fn changing() -> Script {
@@ -38,6 +39,7 @@ pub(super) fn note(script: Script, key: &Key, part: &str, status: &str) -> Scrip
 impl Work {
     /// Does the work in one round trip, with the binaries and then the images as one stream.
     pub async fn perform(&self, remote: &dyn Remote, store: &Store) -> Result<(), Error> {
+        let fetched = Fetched::on(remote, self, store).await?;
         let mut script = self.intents();
         let mut input: Box<dyn AsyncRead + Unpin> = Box::new(tokio::io::empty());
         let mut previous = None;
@@ -46,9 +48,13 @@ impl Work {
                 Resource::Binary { path, program } => {
                     let blob = store.program(program).await?;
                     let (size, digest) = (blob.size().to_string(), blob.digest().hex());
-                    script = script.call("put_binary", [path, &size, &digest]);
+                    if fetched.has(blob.digest()) {
+                        script = Fetched::feed(script, blob.digest(), &["put_binary", path, &size, &digest]);
+                    } else {
+                        script = script.call("put_binary", [path, &size, &digest]);
+                        input = Box::new(input.chain(blob.reader().await?));
+                    }
                     script = note(script, &put.resource.key(), &self.part, &format!("{} {digest}", put.status));
-                    input = Box::new(input.chain(blob.reader().await?));
                 }
                 Resource::Generated(generated) => {
                     if previous.replace(&generated.by) != Some(&generated.by) {
@@ -66,7 +72,7 @@ impl Work {
             images.push(store.image(reference, arch).await?);
         }
         if !images.is_empty() {
-            script = script.call("put_images", images.iter().map(|image| image.reference().to_string()));
+            script = fetched.put_images(script, &mut images);
             input = Box::new(input.chain(image_archive(&images)));
         }
         for put in self.puts.iter().filter(|put| matches!(put.resource, Resource::Image(..))) {

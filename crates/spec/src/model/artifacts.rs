@@ -21,6 +21,9 @@ pub struct Artifacts {
     /// File servers that programs, manifests and charts are downloaded from. The first that replaces a URL is used.
     #[serde(default, skip_serializing_if = "is_default")]
     pub mirrors: Vec<FileMirror>,
+    /// How programs and images reach the hosts when there is no bundle.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fetch: Fetch,
     /// The hosts' processors, which `bundle` packs for. By default `amd64`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub architectures: Vec<Architecture>,
@@ -48,6 +51,18 @@ pub struct FileMirror {
     /// A PEM file of the authority that signed the server's certificate, if it is a private one.
     #[schemars(extend("format" = "path"))]
     pub ca: Option<PathBuf>,
+}
+
+keywords! {
+    /// Who downloads what the hosts need.
+    #[derive(Default)]
+    Fetch {
+        /// This machine does, and sends it over SSH. The hosts need no internet for it.
+        #[default]
+        Operator = "operator",
+        /// This machine gets one copy, and each host then downloads its own with `curl`, against the same digests.
+        Hosts = "hosts",
+    }
 }
 
 keywords! {

@@ -76,7 +76,7 @@ mod taint;
 pub use addon::{Addon, Location};
 pub use api::{Announce, Api, ApiAddress, ApiProvider, Keepalived};
 pub use arguments::{Arguments, Kubelet, Oidc};
-pub use artifacts::{Architecture, Artifacts, FileMirror};
+pub use artifacts::{Architecture, Artifacts, Fetch, FileMirror};
 pub use backups::{Backups, Schedule};
 pub use balancer::{AddressRange, BalancerProvider, LoadBalancer, Pool};
 pub use bgp::{BGP_PORT, Bgp, BgpPeer, EffectiveBgp};
