@@ -44,6 +44,9 @@ pub enum Error {
     /// A server or registry did not deliver.
     #[error("cannot download {what}: {finding}; {remedy}")]
     Download { what: String, finding: String, remedy: &'static str },
+    /// An image is not built for the architecture that was asked for.
+    #[error("cannot use {what}: it is built only for {offered}; choose one for the hosts' architecture")]
+    OtherArchitecture { what: String, offered: String },
     /// Each of several sites failed.
     #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
     Everywhere(Vec<Error>),

@@ -189,8 +189,7 @@ impl<'a> Pull<'a> {
 
     fn unsuitable<'p>(&self, offered: impl IntoIterator<Item = &'p Platform>) -> Error {
         let offered: Vec<String> = offered.into_iter().map(|p| format!("{}/{}", p.os, p.architecture)).collect();
-        let finding = format!("it is built only for {}", offered.join(", "));
-        Failure::lasting(finding, "choose an image that is built for the hosts' architecture").about(&self.what)
+        Error::OtherArchitecture { what: self.what.clone(), offered: offered.join(", ") }
     }
 }
 

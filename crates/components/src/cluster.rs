@@ -45,6 +45,8 @@ pub struct Cluster<'a> {
     pub inputs: Inputs,
     /// The add-ons' images that the bundle holds. They are sent to every host; hosts pull the rest themselves.
     pub bundled_images: Vec<ImageRef>,
+    /// Those of them that are not built for an architecture, whose hosts go without.
+    pub foreign_images: Vec<(ImageRef, Arch)>,
 }
 
 /// What k3s's servers need to know at their first start, and never again.

@@ -78,6 +78,10 @@ pub fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, E
             )
         };
         first.resources.extend(part.resources.extract_if(.., is_shared));
+        part.resources.retain(|resource| match resource {
+            Resource::Image(image, arch) => !cluster.foreign_images.contains(&(image.clone(), *arch)),
+            _ => true,
+        });
         part.needs.push(stage::MEMBERSHIP);
     }
     parts.insert(0, first);

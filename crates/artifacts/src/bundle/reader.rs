@@ -97,6 +97,10 @@ impl Bundle {
         self.index.documents.get(url).copied()
     }
 
+    pub(crate) fn images(&self) -> &[ImageRecord] {
+        &self.index.images
+    }
+
     pub(crate) fn image(&self, reference: &ImageRef, arch: Arch) -> Option<ImageRecord> {
         self.index.images.iter().find(|image| image.reference == *reference && image.arch == arch).cloned()
     }

@@ -13,6 +13,14 @@ impl Store {
         self.bundle.as_ref().is_some_and(|bundle| bundle.image(reference, arch).is_some())
     }
 
+    /// Whether the bundle was made for `arch` too, and has this image only for others, as it is not built for that one.
+    pub fn is_foreign(&self, reference: &ImageRef, arch: Arch) -> bool {
+        let images = || self.bundle.iter().flat_map(|bundle| bundle.images());
+        !self.bundles(reference, arch)
+            && images().any(|image| image.arch == arch)
+            && images().any(|image| image.reference == *reference)
+    }
+
     pub(super) async fn find_image(&self, reference: &ImageRef, arch: Arch) -> Result<Image, Error> {
         let name = format!("{reference} ({arch})");
         let bundled = self.bundle.as_ref().and_then(|bundle| bundle.image(reference, arch));
@@ -37,6 +45,10 @@ impl Store {
                 Ok(image) => return Ok(image),
                 Err(error) => errors.push(error),
             }
+        }
+        // A mirror may hold only some architectures, so it is the registry's own word that counts.
+        if let Some(error @ Error::OtherArchitecture { .. }) = errors.last() {
+            return Err(error.clone());
         }
         Err(if errors.len() == 1 { errors.remove(0) } else { Error::Everywhere(errors) })
     }

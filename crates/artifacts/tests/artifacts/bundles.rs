@@ -76,6 +76,17 @@ async fn a_bundle_can_be_extended_in_place() {
 }
 
 #[tokio::test]
+async fn an_image_is_foreign_only_to_an_architecture_that_the_bundle_was_made_for() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut writer) = (folder.path().join("bundle.tar"), BundleWriter::new());
+    let for_arm = Image::from_layers("b:1".parse().unwrap(), Arch::Arm64, Vec::new(), ImageConfig::default());
+    writer.image(image("a:1", &["a"])).image(for_arm).write(&path).await.unwrap();
+    let store = open(folder.path(), Some(&path), None);
+    let cases = [("a:1", Arch::Arm64), ("a:1", Arch::Amd64), ("a:1", Arch::Arm), ("c:1", Arch::Arm64)];
+    assert_eq!(cases.map(|(name, arch)| store.is_foreign(&name.parse().unwrap(), arch)), [true, false, false, false]);
+}
+
+#[tokio::test]
 async fn a_file_that_changed_is_not_packed() {
     let folder = tempfile::tempdir().unwrap();
     let (path, file) = (folder.path().join("bundle.tar"), folder.path().join("app.yaml"));

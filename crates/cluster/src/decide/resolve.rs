@@ -118,6 +118,7 @@ pub(crate) fn resolve<'a>(
             installed,
             inputs: Inputs::default(),
             bundled_images: Vec::new(),
+            foreign_images: Vec::new(),
         },
         phase: decision.phase,
         joiners,

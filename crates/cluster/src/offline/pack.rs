@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use kubewright_artifacts::{Blob, BundleWriter, Digest, Document, Product, Sources, Store};
+use kubewright_artifacts::{
+    Blob, BundleWriter, Digest, Document, Error as Unavailable, ImageRef, Product, Sources, Store,
+};
 use kubewright_components::{Input, api_parts, host_parts};
 use kubewright_spec::{Architecture, Spec};
 use serde::Serialize;
@@ -46,6 +48,8 @@ pub struct Packer<'a> {
     store: Store,
     progress: &'a dyn Progress,
     needs: Needs,
+    /// The images that pods run, as against those that every host must have.
+    workloads: BTreeSet<ImageRef>,
     /// Each with its kind.
     documents: BTreeSet<(&'static str, Document)>,
     warnings: BTreeSet<String>,
@@ -65,8 +69,8 @@ impl<'a> Packer<'a> {
         progress.phase("work out what is needed");
         let store = open_store(spec, sources)?;
         let store = if downloads { store.downloading() } else { store };
-        let mut packer =
-            Self { store, progress, needs: Needs::default(), documents: BTreeSet::new(), warnings: BTreeSet::new() };
+        let (needs, workloads, documents, warnings) = Default::default();
+        let mut packer = Self { store, progress, needs, workloads, documents, warnings };
         for architecture in architectures {
             packer.add(spec, *architecture).await?;
         }
@@ -94,6 +98,7 @@ impl<'a> Packer<'a> {
         // `apply` reads the charts again, with the values that the file has by then.
         self.needs.programs.extend(charts::own_helm().filter(|_| parts.iter().any(|part| part.releases().count() > 0)));
 
+        self.workloads.extend(workloads.images.iter().cloned());
         cluster.bundled_images = workloads.images.into_iter().collect();
         for node in &cluster.nodes {
             self.needs.add_parts(&host_parts(&cluster, node).map_err(Problem::new)?);
@@ -119,10 +124,12 @@ impl<'a> Packer<'a> {
     }
 
     /// Fetches everything, and writes the bundle.
-    pub async fn pack(&self, path: &Path) -> Result<Contents, Error> {
-        let store = &self.store;
+    pub async fn pack(mut self, path: &Path) -> Result<Contents, Error> {
         self.progress.phase("fetch and check artifacts");
-        Error::refuse(watched(store, self.progress, self.needs.fetch(store)).await)?;
+        watched(&self.store, self.progress, self.needs.fetch(&self.store)).await;
+        self.spare_foreign_images().await;
+        // The store remembers each outcome.
+        Error::refuse(self.needs.fetch(&self.store).await)?;
 
         self.progress.phase("write the bundle");
         let mut bundle = BundleWriter::new();
@@ -135,8 +142,24 @@ impl<'a> Packer<'a> {
         Ok(contents)
     }
 
+    /// In a mixed cluster, a workload may be meant for only some of the hosts.
+    async fn spare_foreign_images(&mut self) {
+        let (mut found, mut foreign) = (BTreeSet::new(), Vec::new());
+        for (image, arch) in self.needs.images.iter().filter(|(image, _)| self.workloads.contains(image)) {
+            match self.store.image(image, *arch).await {
+                Ok(_) => drop(found.insert(image.clone())),
+                Err(Unavailable::OtherArchitecture { .. }) => foreign.push((image.clone(), *arch)),
+                Err(_) => {}
+            }
+        }
+        for (image, arch) in foreign.into_iter().filter(|(image, _)| found.contains(image)) {
+            self.warnings.insert(format!("`{image}` is not built for {arch}, so its pods can't run on such hosts"));
+            self.needs.images.remove(&(image, arch));
+        }
+    }
+
     /// Returns each artifact's digest and size, in the order of the list.
-    async fn fill(&self, bundle: &mut BundleWriter) -> Result<Vec<(Digest, u64)>, kubewright_artifacts::Error> {
+    async fn fill(&self, bundle: &mut BundleWriter) -> Result<Vec<(Digest, u64)>, Unavailable> {
         let (store, mut sums) = (&self.store, Vec::new());
         let sum = |blob: &Blob| (blob.digest(), blob.size());
         // A later Kubewright, with other defaults, then still installs what is here.

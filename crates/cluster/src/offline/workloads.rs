@@ -50,6 +50,9 @@ impl Session<'_> {
         let is_bundled = |image: &_| cluster.nodes.iter().all(|node| self.store.bundles(image, node.arch));
         let (sent, pulled): (Vec<_>, Vec<_>) =
             images.into_iter().partition(|image| self.store.is_self_contained() || is_bundled(image));
+        let architectures: BTreeSet<_> = cluster.nodes.iter().map(|node| node.arch).collect();
+        let pairs = sent.iter().flat_map(|image| architectures.iter().map(|arch| (image.clone(), *arch)));
+        cluster.foreign_images = pairs.filter(|(image, arch)| self.store.is_foreign(image, *arch)).collect();
         cluster.bundled_images = sent;
         let pulled = pulled.iter().map(|image| format!("`{image}` is not in the bundle, so hosts must pull it"));
         let notices = unknown.iter().map(ToString::to_string).chain(warnings).chain(pulled);

@@ -82,6 +82,7 @@ pub fn cluster(spec: &Spec) -> Cluster<'_> {
         installed: Default::default(),
         inputs: Inputs::default(),
         bundled_images: Vec::new(),
+        foreign_images: Vec::new(),
     }
 }
 
