@@ -66,6 +66,23 @@ fn the_users_own_images_are_listed_and_one_that_is_always_pulled_is_warned_of() 
 }
 
 #[test]
+fn only_kubewrights_own_images_move_to_another_repository() {
+    let moved = "artifacts: {imageRepository: example.test/all, images: [quay.io/own/app:1], ";
+    let list = run(&format!("{}{BRIDGE}", FILE.replace("artifacts: {", moved)), "bundle --list").ok();
+    assert!(!list.says(&["example.test/all/kube-proxy:", " quay.io/own/app:1"]).stdout.contains("registry.k8s.io"));
+}
+
+#[test]
+fn each_runtime_brings_its_own_programs() {
+    let list = |runtime: &str| {
+        run(&format!("{}{BRIDGE}", FILE.replace("worker", &format!("worker, runtime: {runtime}"))), "bundle --list")
+            .ok()
+    };
+    list("crio").says(&["  crio ", "  containerd ", "skopeo"]);
+    list("docker").says(&["  cri-dockerd ", "for them: docker"]);
+}
+
+#[test]
 fn the_images_that_calicos_operator_starts_are_listed_without_any_secret() {
     if common::upstream().is_none() {
         return;

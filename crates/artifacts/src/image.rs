@@ -31,6 +31,12 @@ pub(crate) struct ImageRecord {
     pub blobs: Vec<Digest>,
 }
 
+impl ImageRecord {
+    fn layers(&self) -> impl Iterator<Item = Digest> {
+        self.blobs.iter().copied().skip_while(|digest| *digest != self.config).skip(1)
+    }
+}
+
 /// OCI's pointer to content.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -100,7 +106,7 @@ impl Image {
 
     /// The digests of its layers.
     pub fn layers(&self) -> impl Iterator<Item = Digest> {
-        self.record.blobs.iter().copied().skip_while(|digest| *digest != self.record.config).skip(1)
+        self.record.layers()
     }
 
     /// Leaves these layers out of its archive, as the host has them.
@@ -139,8 +145,7 @@ fn index_entries(image: &ImageRecord) -> impl Iterator<Item = Value> {
 
 /// Docker's own list of what is in an archive, which it needs unless it keeps its images in containerd.
 fn docker_entry(image: &ImageRecord) -> Value {
-    let layers: Vec<_> =
-        image.blobs.iter().skip_while(|blob| **blob != image.config).skip(1).map(|blob| blob.path()).collect();
+    let layers: Vec<_> = image.layers().map(|layer| layer.path()).collect();
     let tags = Vec::from_iter(image.reference.tag().map(|tag| image.reference.with_tag(tag)));
     json!({"Config": image.config.path(), "Layers": layers, "RepoTags": tags})
 }

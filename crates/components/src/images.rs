@@ -1,5 +1,7 @@
 //! The names of images, where the cluster file moves them to another repository.
 
+use std::collections::BTreeSet;
+
 use kubewright_artifacts::ImageRef;
 use kubewright_resources::api::{Item, Part};
 use serde_json::Value;
@@ -17,6 +19,11 @@ impl Cluster<'_> {
         let is_moved = name.strip_prefix(repository).is_some_and(|rest| rest.starts_with('/'));
         let moved = name.replacen(image.registry(), repository, 1).parse().ok().filter(|_| !is_moved);
         moved.unwrap_or_else(|| image.clone())
+    }
+
+    /// What every host gets: the distribution's `own` images, and the bundled ones, which are named as their pods ask.
+    pub(crate) fn images_everywhere<const N: usize>(&self, own: [&ImageRef; N]) -> BTreeSet<ImageRef> {
+        own.into_iter().map(|image| self.image(image)).chain(self.bundled_images.iter().cloned()).collect()
     }
 }
 

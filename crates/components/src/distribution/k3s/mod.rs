@@ -50,8 +50,7 @@ pub(crate) fn ports(cluster: &Cluster<'_>, node: &Node<'_>) -> Vec<u16> {
 }
 
 pub(crate) fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, Error> {
-    let own_images = [&cluster.versions.probe].into_iter().chain(&cluster.bundled_images);
-    let own_images: std::collections::BTreeSet<_> = own_images.map(|image| cluster.image(image)).collect();
+    let own_images = cluster.images_everywhere([&cluster.versions.probe]);
     let mut parts = vec![programs(cluster, node), images(stage::NODE_IMAGES, node, own_images)];
     parts.extend(first_start(cluster, node));
     let needs = [PROGRAMS, stage::NODE_IMAGES, FIRST_START, stage::SYSTEM, stage::CREDENTIALS, stage::ADMITTED];

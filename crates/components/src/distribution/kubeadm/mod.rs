@@ -10,8 +10,6 @@ mod kubelet;
 mod node;
 mod servers;
 
-use std::collections::BTreeSet;
-
 use kubewright_artifacts::{ImageRef, Product, catalog};
 use kubewright_resources::Call;
 use kubewright_resources::host::{Part, Resource};
@@ -47,11 +45,11 @@ pub(crate) fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<P
 
     let images = |name, list: Vec<ImageRef>| host::images(name, node, list.iter().map(|image| cluster.image(image)));
     let own = catalog::kubeadm_images(&versions.kubernetes).map_err(|error| Error(error.to_string()))?;
-    let mut everywhere = BTreeSet::from([own.proxy, versions.coredns.clone(), versions.probe.clone()]);
-    everywhere.extend(cluster.bundled_images.iter().cloned());
+    let mut everywhere = cluster.images_everywhere([&own.proxy, &versions.coredns, &versions.probe]);
     let kubelet = kubelet::part(cluster, node)?.after([PROGRAMS, stage::RUNTIME, stage::CREDENTIALS, stage::ADMITTED]);
     let Some(etcd) = &node.etcd else {
-        parts.push(images(stage::NODE_IMAGES, everywhere.into_iter().chain([versions.pause.clone()]).collect()));
+        everywhere.insert(cluster.image(&versions.pause));
+        parts.push(host::images(stage::NODE_IMAGES, node, everywhere));
         parts.push(kubelet.after([stage::NODE_IMAGES]));
         return Ok(parts);
     };
@@ -62,7 +60,7 @@ pub(crate) fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<P
     parts.push(images(API_SERVER_IMAGE, vec![own.api_server]).after([ETCD_IMAGES]));
     let controllers = [own.controller_manager, own.scheduler];
     parts.push(images(stage::CONTROL_PLANE_IMAGES, controllers.into()).after([API_SERVER_IMAGE]));
-    parts.push(images(stage::NODE_IMAGES, Vec::from_iter(everywhere)).after([stage::CONTROL_PLANE_IMAGES]));
+    parts.push(host::images(stage::NODE_IMAGES, node, everywhere).after([stage::CONTROL_PLANE_IMAGES]));
     parts.push(control_plane::certificates(cluster, node).after([PROGRAMS, stage::CREDENTIALS]));
     parts.push(kubelet.after([ETCD_IMAGES]));
     parts.push(control_plane::etcd(cluster, etcd).after([control_plane::CERTIFICATES, stage::KUBELET]));
