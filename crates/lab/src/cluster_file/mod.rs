@@ -40,7 +40,8 @@ impl ClusterFile {
             (ssh.key, ssh.jump) = (None, None);
         }
         if origin == Origin::Packages && !spec.is_k3s() {
-            spec.dns.corefile.get_or_insert_with(|| COREFILE.to_owned());
+            let corefile = COREFILE.replace("cluster.local", spec.dns.domain());
+            spec.dns.corefile.get_or_insert(corefile);
         }
 
         let indented: String = COREFILE.lines().map(|line| format!("    {line}\n")).collect();
