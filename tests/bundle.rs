@@ -103,7 +103,7 @@ fn what_cannot_work_is_refused_before_any_download() {
     let file = format!("{FILE}{BRIDGE}");
     run(&file, "bundle cluster.yaml").exits(2).says(&["is not a bundle"]);
     run(&file, "bundle nowhere/home.tar").exits(2).says(&["no folder `nowhere`"]);
-    run(&file, "bundle --list --arch arm").exits(2).says(&["amd64 or arm64"]);
+    run(&file, "bundle --list --arch arm").exits(2).says(&["has the architecture `armv7l`"]);
     run(&file, "bundle home.tar --reuse job.yaml").exits(2).says(&["cannot use the bundle `job.yaml`"]);
     run(&file.replace("http://", "http://me:hunter2@"), "bundle --list").exits(2).says(&["holds credentials"]);
 }
