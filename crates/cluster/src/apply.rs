@@ -76,7 +76,10 @@ impl Session<'_> {
         let (fetched, authority) = tokio::join!(self.fetch(&plan), authority);
         Error::refuse(fetched)?;
 
-        let Plan { survey, resolved, graph, summary, backs_up } = plan;
+        let Plan { survey, resolved, graph, summary, backs_up, preparation } = plan;
+        if !preparation.is_empty() {
+            return self.prepare_machines(preparation, Box::pin(self.apply_once(confirm))).await;
+        }
         if backs_up {
             let place = self.keep_backup(&survey, "upgrade").await;
             let place =

@@ -15,6 +15,7 @@ mod offline;
 mod picture;
 mod pki;
 mod plan;
+mod prepare;
 mod problem;
 mod procedures;
 mod propose;

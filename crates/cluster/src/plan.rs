@@ -18,6 +18,7 @@ pub(crate) struct Plan<'a> {
     pub(crate) summary: Summary,
     /// An upgrade begins, so a backup comes before the graph.
     pub(crate) backs_up: bool,
+    pub(crate) preparation: crate::prepare::Preparation<'a>,
 }
 
 impl<'a> Session<'a> {
@@ -105,6 +106,7 @@ impl<'a> Session<'a> {
         let cluster = cluster?;
         let version = &resolved.cluster.versions.kubernetes;
         Error::refuse(decide::check_order(&survey, version, &hosts))?;
+        let preparation = self.foresee(&survey, &resolved.cluster, &hosts).await?;
 
         let mut summary = Summary {
             changes: changes
@@ -126,11 +128,14 @@ impl<'a> Session<'a> {
             format!("node {name} is not in the cluster file; it is left running until `kubewright remove {name}`")
         };
         summary.warnings.extend(resolved.strays.iter().map(stray));
-        summary.warnings.extend(nodes.iter().filter_map(|(_, node, facts)| decide::firewall_warning(node, facts)));
         summary.warnings.extend(needs.package_warning(&self.store));
+        summary
+            .warnings
+            .extend(nodes.iter().flat_map(|(_, node, facts)| decide::warnings(&resolved.cluster, node, facts)));
+        preparation.announce(&mut summary);
         let graph = decide::graph(hosts, cluster, resolved.phase, self.parallel);
         summary.warnings.extend(decide::outage(&survey).filter(|_| graph.steps().any(|step| step.exclusive)));
-        Ok(Plan { survey, resolved, graph, summary, backs_up })
+        Ok(Plan { survey, resolved, graph, summary, backs_up, preparation })
     }
 
     async fn preflight(&self, survey: &Survey<'_>, resolved: &Resolved<'_>) -> Vec<Problem> {
@@ -148,8 +153,8 @@ impl<'a> Session<'a> {
             nodes.iter().filter(|(_, _, facts)| facts.standing.identity.is_none() || survey.running.is_none());
         let tunnels = join_all(tunnels.map(async |(_, node, _)| {
             let allowed = self.remote(node.host).ok()?.may_dial().await;
-            let problem = Problem::new("its sshd forbids forwarding, which the API and health checks are reached by");
-            (!allowed).then(|| problem.on(&node.host.address).hint("set `AllowTcpForwarding local` for this user"))
+            let problem = Problem::new("its sshd forbids forwarding, and it has no bash to relay connections instead");
+            (!allowed).then(|| problem.on(&node.host.address).hint("install bash, or set `AllowTcpForwarding local`"))
         }));
         let address = async {
             let (api, (_, node, _)) =

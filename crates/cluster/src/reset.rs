@@ -29,6 +29,7 @@ impl Session<'_> {
                     .extend(seen.facts.state.receipt.keys().map(|key| Change::new(Verb::Remove, key).on(seen.name())));
                 graph.add(Step::new("reset", seen).on(seen.name()), []);
             }
+            let guests = self.guests_to_release(&survey, &mut summary).await;
             if !summary.changes.is_empty() && !confirm(&summary).await {
                 return Err(Problem::new("the reset was declined").into());
             }
@@ -40,7 +41,9 @@ impl Session<'_> {
                 })
             };
             let outcome = kubewright_engine::run(&graph, self.parallel, reset, |event| self.progress.step(event)).await;
-            Error::fail(outcome.failed.into_iter().map(|(_, problem)| problem).collect()).map(|()| summary)
+            Error::fail(outcome.failed.into_iter().map(|(_, problem)| problem).collect())?;
+            let released = futures::future::join_all(guests.iter().map(|guest| guest.release())).await;
+            Error::fail(released.into_iter().filter_map(Result::err).collect()).map(|()| summary)
         })
         .await
     }

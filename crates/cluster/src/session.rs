@@ -108,11 +108,20 @@ async fn connect(spec: &Spec, host: &Host, progress: &dyn Progress) -> Result<Ar
     if spec.is_local(host) {
         return Ok(Arc::new(Local::connect(password).await.map_err(failed)?));
     }
-    let address = host.address.clone();
-    let destination = Destination { address, user: ssh.user, port: ssh.port, key: ssh.key, jump: ssh.jump };
-    let remote = Ssh::connect(&destination, password).await.map_err(failed)?;
+    log_in(&host.address, ssh, password, progress).await.map_err(failed)
+}
+
+pub(crate) async fn log_in(
+    address: &str,
+    ssh: kubewright_spec::Ssh,
+    password: Option<secrecy::SecretString>,
+    progress: &dyn Progress,
+) -> Result<Arc<dyn Remote>, kubewright_remote::Error> {
+    let destination =
+        Destination { address: address.into(), user: ssh.user, port: ssh.port, key: ssh.key, jump: ssh.jump };
+    let remote = Ssh::connect(&destination, password).await?;
     if let Some(key) = remote.new_host_key().await {
-        progress.notice(&format!("{}: accepted its new host key, {key}", host.address));
+        progress.notice(&format!("{address}: accepted its new host key, {key}"));
     }
     Ok(Arc::new(remote))
 }

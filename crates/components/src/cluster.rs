@@ -125,7 +125,7 @@ impl Node<'_> {
 pub struct Quirks {
     /// It has cgroup v1.
     pub cgroup_v1: bool,
-    /// It has swap turned on.
+    /// It has swap, whether or not that is turned on.
     pub swap: bool,
     /// Its root may not raise limits, as in a container.
     pub fixed_limits: bool,

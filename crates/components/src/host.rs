@@ -1,5 +1,9 @@
 //! What Kubernetes needs of the operating system.
 
+mod firewall;
+mod kernel;
+mod neighbours;
+mod openings;
 mod os;
 pub(crate) mod proxy;
 
@@ -7,39 +11,30 @@ use kubewright_artifacts::{ImageRef, Product, catalog};
 use kubewright_resources::host::{Part, Resource};
 use semver::Version;
 
-pub use os::Os;
+pub use kernel::modules;
+pub use os::{Family, Os, Platform};
 
 use crate::{Cluster, Error, Node, stage};
 
 /// Opens every file that has comments.
 pub(crate) const NOTICE: &str = "# Written by Kubewright. Change the cluster file, as edits here are undone.\n";
 
-const MODULES: [&str; 2] = ["overlay", "br_netfilter"];
-
-pub(crate) fn system(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Part, Error> {
-    let mut settings = Vec::new();
-    for pods in &cluster.spec.network.pods {
-        let keys = if pods.addr().is_ipv4() {
-            ["net/ipv4/ip_forward", "net/bridge/bridge-nf-call-iptables"]
-        } else {
-            // A host that forwards stops listening to routers, and would lose its default route.
-            let links = node.quirks.advertised_links.iter();
-            settings.extend(links.map(|link| (format!("net/ipv6/conf/{link}/accept_ra"), "2")));
-            ["net/ipv6/conf/all/forwarding", "net/bridge/bridge-nf-call-ip6tables"]
-        };
-        settings.extend(keys.map(|key| (key.to_owned(), "1")));
-    }
-    let lines: String = settings.iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
-
-    let mut resources = vec![
-        Resource::Package("iptables"),
-        Resource::file("/etc/modules-load.d/kubewright.conf", format!("{NOTICE}{}\n", MODULES.join("\n"))),
-        // Sorts after 99-sysctl.conf, where hardening guides turn forwarding off.
-        Resource::file("/etc/sysctl.d/99-zz-kubewright.conf", format!("{NOTICE}{lines}")),
-    ];
-    resources.extend(MODULES.map(Resource::Module));
-    resources.extend(settings.into_iter().map(|(key, value)| Resource::Sysctl { key, value: value.into() }));
-    Ok(Part::new(stage::SYSTEM, proxy::file(cluster, node)?.into_iter().chain(resources)))
+/// The firewall's rules, and then all else that the other parts need of the operating system.
+pub(crate) fn parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, Error> {
+    let system = cluster.spec.system_for(node.host);
+    let packages: std::collections::BTreeSet<_> =
+        system.packages.iter().map(String::as_str).chain(["iptables"]).collect();
+    // Packages come through the proxy, and may bring modules, which bring kernel settings.
+    let mut resources = Vec::from_iter(proxy::file(cluster, node)?);
+    resources.extend(packages.into_iter().map(Resource::package));
+    resources.extend(kernel::resources(cluster, node, &system));
+    resources.extend(neighbours::swap(node, &system));
+    resources.extend(neighbours::security_modules(node, &system));
+    resources.extend(neighbours::time_zone(node, &system));
+    resources.extend(neighbours::network_manager(cluster, node));
+    resources.extend(neighbours::mounts(cluster, node));
+    let system = Part::new(stage::SYSTEM, resources).after([firewall::PART]);
+    Ok(firewall::part(cluster, node).into_iter().chain([system]).collect())
 }
 
 /// A product's programs, in `folder`.

@@ -25,7 +25,7 @@ use kubewright_resources::{api, host::Part};
 use distribution::k3s;
 
 pub use cluster::{API_PORT, Cluster, EtcdStart, Joining, Node, Peer, Quirks, socket};
-pub use host::Os;
+pub use host::{Family, Os, Platform, modules};
 pub use inputs::{Content, Input, Inputs};
 pub use member::{ETCD_STARTED, MEMBER_FILE, Member, Settled};
 pub use network::operated_images;
@@ -53,7 +53,7 @@ pub fn inputs(cluster: &Cluster<'_>) -> Result<Vec<Input>, Error> {
 
 /// Everything that belongs on one host. A part comes after those that it needs.
 pub fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, Error> {
-    let mut parts = vec![host::system(cluster, node)?];
+    let mut parts = host::parts(cluster, node)?;
     parts.extend((!cluster.spec.is_k3s()).then(|| runtime::part(cluster, node)).transpose()?);
     parts.extend(network::host_parts(cluster, node));
     parts.extend(distribution::host_parts(cluster, node)?);

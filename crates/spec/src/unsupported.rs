@@ -2,19 +2,11 @@
 
 use crate::Flaw;
 
-/// Stands for a key that is refused whatever it holds.
-const ANY: &[&str] = &[];
-const REMOVE: &str = "remove this block";
 const OWN_BALANCER: &str = "leave `loadBalancer` out, and install a load balancer yourself";
 
-/// The key, with `[]` for any index; its refused values; and the remedy.
-const TABLE: &[(&str, &[&str], &str)] = &[
-    ("kubernetes.distribution", &["k3s"], "use `kubeadm`"),
-    ("loadBalancer.provider", &["servicelb"], OWN_BALANCER),
-    ("proxmox", ANY, REMOVE),
-    ("system", ANY, REMOVE),
-    ("hosts[].system", ANY, REMOVE),
-];
+/// The key, with `[]` for any index; its refused values, or none for all; and the remedy.
+const TABLE: &[(&str, &[&str], &str)] =
+    &[("kubernetes.distribution", &["k3s"], "use `kubeadm`"), ("loadBalancer.provider", &["servicelb"], OWN_BALANCER)];
 
 /// The refusal of `key` as such, if its feature is not built.
 pub(crate) fn key(key: &str) -> Option<Flaw> {

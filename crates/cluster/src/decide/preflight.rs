@@ -11,7 +11,7 @@ const MOST_SKEW_SECONDS: i64 = 30;
 /// kubeadm's own minimum.
 pub(super) const CONTROL_PLANE_MIB: u64 = 1700;
 const WORKER_MIB: u64 = 700;
-const DISK_MIB: u64 = 2048;
+const DISK_MIB: u64 = super::os::INSTALL_MIB;
 
 const NODE_PORTS: [u16; 4] = [10248, 10249, 10250, 10256];
 const CONTROL_PLANE_PORTS: [u16; 6] = [2379, 2380, 2381, API_PORT, 10257, 10259];
@@ -29,19 +29,11 @@ pub(crate) fn preflight(cluster: &Cluster<'_>, node: &Node<'_>, facts: &Facts) -
     problems.extend(super::pools::taken(&cluster.spec.load_balancer, &facts.network, &node.peer.addresses, is_new));
     if is_new {
         problems.extend(machine(node, facts));
+        problems.extend(super::os::problems(cluster, node, facts));
         problems.extend(routes(cluster, facts));
         problems.extend(ports(cluster, node, facts));
     }
     problems.into_iter().map(|problem| problem.on(&node.host.address)).collect()
-}
-
-/// Whether a firewall lets the cluster through can't be told from here, so it is no refusal.
-pub(crate) fn firewall_warning(node: &Node<'_>, facts: &Facts) -> Option<String> {
-    let firewall = facts.firewall.filter(|_| facts.standing.identity.is_none())?;
-    Some(format!(
-        "{}: {firewall} is on, and is left as it is; it must accept everything from the other hosts and the pod network",
-        node.peer.name
-    ))
 }
 
 fn unless(fine: bool, message: String, remedy: &str) -> Option<Problem> {
@@ -50,8 +42,7 @@ fn unless(fine: bool, message: String, remedy: &str) -> Option<Problem> {
 
 fn machine(node: &Node<'_>, facts: &Facts) -> impl Iterator<Item = Problem> {
     let memory = if node.is_control_plane() { CONTROL_PLANE_MIB } else { WORKER_MIB };
-    let needed = ["cpu", "cpuset", "memory", "pids"].into_iter();
-    let lacking: Vec<_> = needed.filter(|needed| facts.cgroup_controllers.iter().all(|has| has != needed)).collect();
+    let lacking = super::os::lacking_controllers(facts);
     let skew = facts.clock_skew;
     let checks = [
         unless(
@@ -74,7 +65,7 @@ fn machine(node: &Node<'_>, facts: &Facts) -> impl Iterator<Item = Problem> {
             "make room there",
         ),
         unless(
-            lacking.is_empty(),
+            lacking.is_empty() || super::os::file_for_flags(facts).is_some(),
             format!("lacks the cgroup controllers {}", lacking.join(", ")),
             "turn them on in the kernel's command line, as with `cgroup_enable=memory`, and reboot",
         ),
@@ -96,7 +87,7 @@ fn kernel(cluster: &Cluster<'_>, facts: &Facts) -> impl Iterator<Item = Problem>
             "install the kernel's extra modules (for a container, load it on the machine), or choose another mode",
         ),
         unless(
-            !facts.lacks_bridge_filter,
+            !super::os::lacks_bridge_filter(cluster.spec, facts),
             "has no kernel module `br_netfilter`".into(),
             "install the kernel's extra modules (for a container, load it on the machine)",
         ),

@@ -27,10 +27,7 @@ pub(crate) struct Facts {
     pub(crate) kernel: Option<(u32, u32)>,
     /// Its kernel has no IPVS, and no module for it.
     pub(crate) lacks_ipvs: bool,
-    /// Its kernel can't filter what crosses a bridge, and has no module for it.
-    pub(crate) lacks_bridge_filter: bool,
-    /// The firewall manager that is on.
-    pub(crate) firewall: Option<&'static str>,
+    pub(crate) condition: super::os::Condition,
     /// How many seconds its clock is ahead of this machine's.
     pub(crate) clock_skew: i64,
     /// The parts of a base system that it lacks.
@@ -73,7 +70,7 @@ pub(crate) struct Standing {
 impl Facts {
     /// Looks at a host. A run that is `changing` first waits for what a dead run left at work there.
     pub(crate) async fn gather(remote: &dyn Remote, changing: bool) -> Result<Self, Problem> {
-        let script = Script::new(include_str!("facts.sh"));
+        let script = Script::new(include_str!("facts.sh")).with(include_str!("os.sh"));
         let script = if changing { script.then("await_earlier_runs") } else { script };
         let before = now();
         let output = remote.run(&State::ask(Upkeep::ask(distribution::ask(Runtimes::ask(script.then("facts")))))).await;
@@ -111,8 +108,7 @@ impl Facts {
             machine: word("system", 1).into(),
             kernel: kernel.next().zip(kernel.next()),
             lacks_ipvs: !flag("ipvs"),
-            lacks_bridge_filter: !flag("bridge-filter"),
-            firewall: ["firewalld", "ufw"].into_iter().find(|name| flag(name)),
+            condition: super::os::Condition::parse(sections),
             clock_skew: time.saturating_sub(time.clamp(before, after.max(before))),
             missing: lines("missing")
                 .into_iter()
@@ -127,13 +123,13 @@ impl Facts {
             listening: sections.get("listening").lines().filter_map(port).collect(),
             quirks: Quirks {
                 cgroup_v1: unified.is_empty(),
-                swap: flag("swap"),
+                swap: super::os::has(sections, "swap"),
                 fixed_limits: capabilities & CAP_SYS_RESOURCE == 0 || word("users", 1) != "0",
-                fixed_conntrack: flag("container"),
+                fixed_conntrack: !sections.get("container").is_empty(),
                 resolved: flag("resolved"),
                 brought_runtime: false,
                 advertised_links: network.advertised_links().into_iter().filter(listens).map(Into::into).collect(),
-                os: Default::default(),
+                os: super::os::os(sections, &network),
             },
             network,
             runtimes: Runtimes::parse(sections),

@@ -58,16 +58,11 @@ facts() {
   show controllers /sys/fs/cgroup/cgroup.controllers
   show cgroups /proc/cgroups
   show users /proc/self/uid_map
+  operating_system
 
   section flags
   flag systemd test -d /run/systemd/system
-  flag swap grep -q '^/' /proc/swaps
-  flag container systemd-detect-virt --container
   flag resolved grep -q '^nameserver 127\.0\.0\.53' /etc/resolv.conf
-  flag bridge-filter test -d /proc/sys/net/bridge
-  flag bridge-filter modprobe --dry-run br_netfilter
-  flag firewalld systemctl -q is-active firewalld
-  flag ufw grep -q ^ENABLED=yes /etc/ufw/ufw.conf
   flag ipvs test -e /proc/net/ip_vs
   flag ipvs modprobe --dry-run ip_vs
   flag etcd-started test -e /var/lib/kubewright/etcd-started

@@ -4,6 +4,7 @@ mod distribution;
 mod facts;
 mod inputs;
 mod network;
+mod os;
 mod runtime;
 mod shared_address;
 

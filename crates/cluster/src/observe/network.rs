@@ -19,6 +19,8 @@ pub(crate) struct Link {
     #[serde(rename = "ifname")]
     pub(crate) name: String,
     pub(crate) mtu: u32,
+    #[serde(rename = "address")]
+    pub(crate) mac: String,
     #[serde(rename = "addr_info")]
     pub(crate) addresses: Vec<Address>,
 }

@@ -72,7 +72,7 @@ pub(super) fn annotations(cluster: &Cluster<'_>, node: &Node<'_>) -> Vec<(String
 pub(super) fn host_part(cluster: &Cluster<'_>) -> Part {
     let module = match cluster.spec.network.flannel.backend {
         FlannelBackend::Vxlan | FlannelBackend::HostGw => None,
-        FlannelBackend::Wireguard => Some(Resource::Module("wireguard")),
+        FlannelBackend::Wireguard => Some(Resource::module("wireguard")),
     };
     let leftovers = [
         Leftover::Link("cni0"),

@@ -36,16 +36,16 @@ pub(super) fn host_part(cluster: &Cluster<'_>) -> Part {
     let resources = match cluster.spec.kube_proxy_mode() {
         KubeProxyMode::None => Vec::new(),
         KubeProxyMode::Iptables => vec![rules("kube-proxy-iptables")],
-        KubeProxyMode::Nftables => vec![rules("kube-proxy-nftables"), Resource::Package("nftables")],
+        KubeProxyMode::Nftables => vec![rules("kube-proxy-nftables"), Resource::package("nftables")],
         KubeProxyMode::Ipvs => {
             let at_boot = format!("{NOTICE}{}\n", IPVS_MODULES.join("\n"));
             let mut resources = vec![
                 rules("kube-proxy-ipvs"),
-                Resource::Package("ipset"),
-                Resource::Package("ipvsadm"),
+                Resource::package("ipset"),
+                Resource::package("ipvsadm"),
                 Resource::file("/etc/modules-load.d/kubewright-ipvs.conf", at_boot),
             ];
-            resources.extend(IPVS_MODULES.map(Resource::Module));
+            resources.extend(IPVS_MODULES.map(Resource::module));
             resources.extend(STRICT_ARP.map(Leftover::Sysctl).map(Resource::Leftover));
             resources
         }

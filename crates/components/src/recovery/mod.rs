@@ -30,7 +30,7 @@ pub fn key_files(distribution: Distribution) -> impl Iterator<Item = &'static st
 }
 
 pub(crate) fn host_part(cluster: &Cluster<'_>, node: &Node<'_>) -> Option<Part> {
-    let mut resources = vec![Resource::Package("tar")];
+    let mut resources = vec![Resource::package("tar")];
     if let Some(backups) = &cluster.spec.backups {
         let distribution = cluster.spec.kubernetes.distribution;
         let (own_way, keys) = (own_way(distribution), key_files(distribution).collect::<Vec<_>>().join(" "));

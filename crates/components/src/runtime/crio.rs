@@ -40,7 +40,7 @@ pub(super) fn resources(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Re
     let mut unit = Process::new("crio", paths(&read_at_start));
 
     // CRI-O has no way to take an image but from a registry. skopeo writes to its store.
-    let mut resources = vec![Resource::Package("skopeo")];
+    let mut resources = vec![Resource::package("skopeo")];
     resources.extend(tools.into_iter().chain(read_at_start).chain(logins));
     resources.extend(proxy::environment(cluster, &mut unit));
     resources.extend(registries::authorities(cluster, "/etc/containers/certs.d")?);

@@ -23,7 +23,7 @@ pub(super) fn resources(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Re
         let mut unit = Process::new("docker", ["/etc/docker/daemon.json"]);
         resources.push(Resource::file("/etc/docker/daemon.json", format!("{settings:#}\n")));
         resources.extend(proxy::environment(cluster, &mut unit));
-        resources.extend([Resource::Package("docker"), Resource::Unit(unit)]);
+        resources.extend([Resource::package("docker"), Resource::Unit(unit)]);
         resources.extend(Resource::trees(["/var/lib/docker", "/var/lib/containerd"]));
     }
 

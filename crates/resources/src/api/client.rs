@@ -180,3 +180,16 @@ impl Client {
         find(served.entry(version.clone()).insert_entry(list).get()).ok_or_else(unserved)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_webhook_that_is_not_up_yet_is_waited_for_and_a_bad_object_is_not() {
+        let unmet = |code, message: &str| Unmet::from(ApiError { code: Some(code), message: message.into() });
+        let early = "Internal error occurred: failed calling webhook \"ipaddresspoolvalidationwebhook.metallb.io\"";
+        assert!(matches!(unmet(500, early), Unmet::Yet(_)));
+        assert!(matches!(unmet(422, "IPAddressPool.metallb.io \"a\" is invalid"), Unmet::Ever(_)));
+    }
+}

@@ -141,7 +141,7 @@ impl<'a> Differ<'a> {
             Resource::File(file) => fingerprint([&file.text]),
             Resource::Generated(Generated { from: Some(from), .. }) => from.clone(),
             Resource::Binary { program, .. } => format!("{}-{}-{}", program.name, program.version, program.arch),
-            Resource::Unit(process) | Resource::StaticPod(process) => {
+            Resource::Unit(process) | Resource::StaticPod(process) | Resource::Reload(process) => {
                 fingerprint(process.inputs.iter().filter_map(|input| self.inputs.get(input.as_str())))
             }
             _ => "done".into(),
@@ -170,8 +170,16 @@ impl<'a> Differ<'a> {
             }
             Resource::StaticPod(process) => unless(recorded.is_some(), Verb::Start)
                 .or_else(|| unless(self.is_current(process, recorded, status), Verb::Restart)),
-            Resource::Sysctl { value, .. } => Some(unless(found == Some(value), Verb::Update)?.noting(value)),
-            Resource::Module(_) | Resource::Package(_) => unless(found.is_some(), Verb::Create),
+            Resource::Reload(process) => unless(self.is_current(process, recorded, status), Verb::Update),
+            Resource::Sysctl { value, .. } => {
+                let in_place = found.is_some_and(|found| found.split_whitespace().eq(value.split_whitespace()));
+                Some(unless(in_place, Verb::Update)?.noting(value))
+            }
+            Resource::Setting(setting) => {
+                Some(unless(found == Some(setting.value()), Verb::Update)?.noting(setting.value()))
+            }
+            Resource::CgroupFlags(_) => unless(false, Verb::Create),
+            Resource::Module(_) | Resource::Package(_) | Resource::UfwRule(_) => unless(found.is_some(), Verb::Create),
             Resource::Route { via, .. } => {
                 let in_place = self.state.gateway(&key.name) == Some(&via.to_string());
                 Some(unless(in_place, Verb::Create)?.noting(format!("via {via}")))

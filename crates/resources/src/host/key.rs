@@ -23,6 +23,10 @@ pub enum Kind {
     Route,
     Link,
     Sysctl,
+    Setting,
+    Flags,
+    Rule,
+    Reload,
     Module,
     Package,
     /// A folder that was made to hold a file.
@@ -30,7 +34,7 @@ pub enum Kind {
 }
 
 /// The words that receipts and the shell use.
-const WORDS: [(Kind, &str); 20] = [
+const WORDS: &[(Kind, &str)] = &[
     (Kind::Unit, "unit"),
     (Kind::Containers, "containers"),
     (Kind::Datapath, "datapath"),
@@ -48,6 +52,10 @@ const WORDS: [(Kind, &str); 20] = [
     (Kind::Route, "route"),
     (Kind::Link, "link"),
     (Kind::Sysctl, "sysctl"),
+    (Kind::Setting, "setting"),
+    (Kind::Flags, "flags"),
+    (Kind::Rule, "rule"),
+    (Kind::Reload, "reload"),
     (Kind::Module, "module"),
     (Kind::Package, "package"),
     (Kind::Folder, "folder"),
@@ -60,7 +68,7 @@ impl Kind {
 
     /// Whether only `reset` may undo it, because it can hold data or other things.
     pub(super) fn outlives_its_part(self) -> bool {
-        matches!(self, Self::Containers | Self::Tree | Self::Folder | Self::Package | Self::Module)
+        matches!(self, Self::Containers | Self::Tree | Self::Folder | Self::Package | Self::Module | Self::Flags)
     }
 }
 
@@ -91,6 +99,9 @@ impl fmt::Display for Key {
             Kind::Pod => "static pod",
             Kind::Datapath => "packet rules of",
             Kind::Tree => "contents of",
+            Kind::Flags => "cgroup flags in",
+            Kind::Rule => "ufw rule",
+            Kind::Reload => "running settings of",
             kind => kind.word(),
         };
         write!(formatter, "{word} {}", self.name)

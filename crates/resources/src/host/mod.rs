@@ -6,6 +6,7 @@
 mod diff;
 mod engine;
 mod fetched;
+mod foresee;
 mod health;
 mod key;
 mod memory;
@@ -18,13 +19,17 @@ mod state;
 pub use diff::{Work, diff};
 pub use engine::Engine;
 pub use fetched::{discard_fetched, fetch};
+pub use foresee::foresee;
 pub use health::{Watchdog, check_health};
 pub use key::{Key, Kind};
 pub use perform::{changing, undo_all};
 pub use previous::forget_previous;
 pub use receipt::Receipt;
-pub use resource::{File, Generated, Leftover, Part, Process, Resource};
+pub use resource::{File, Generated, Leftover, Part, Process, Resource, Setting};
 pub use state::State;
+
+/// The shell for packages and for the operating system's settings.
+const SYSTEM: &str = concat!(include_str!("packages.sh"), include_str!("settings.sh"));
 
 /// Why something could not be done on a host.
 #[derive(Debug, thiserror::Error)]

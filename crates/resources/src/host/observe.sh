@@ -22,7 +22,9 @@ probe() {
   unit) systemctl show --property=UnitFileState,ActiveState -- "$2" ;;
   sysctl) [ ! -r "/proc/sys/$2" ] || cat "/proc/sys/$2" ;;
   module) ! has_module "$2" || echo loaded ;;
-  package) if [ "$2" = nftables ]; then command -v nft; else command -v "$2"; fi || : ;;
+  package) ! has_package "$2" || echo installed ;;
+  setting) setting "$2" ;;
+  rule) ! has_rule "$2" || echo added ;;
   esac
 }
 
@@ -31,7 +33,7 @@ has_module() {
   case $1 in
   overlay) grep -qw overlay /proc/filesystems ;;
   br_netfilter) [ -d /proc/sys/net/bridge ] ;;
-  *) [ -d "/sys/module/$1" ] || grep -qs "/$1\.ko" "/lib/modules/$(uname -r)/modules.builtin" ;;
+  *) [ -d "/sys/module/$1" ] || grep -qs "/$(echo "$1" | tr _ .)\.ko" "/lib/modules/$(uname -r)/modules.builtin" ;;
   esac
 }
 

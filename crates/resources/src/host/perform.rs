@@ -18,6 +18,7 @@ pub(super) const DEADLINE: Duration = Duration::from_secs(30 * 60);
 /// Starts a script that changes a host. If this run dies, the next waits for the script to end.
 pub fn changing() -> Script {
     Script::new(concat!(include_str!("put.sh"), include_str!("runtime.sh"), include_str!("k3s.sh")))
+        .with(super::SYSTEM)
         .then("begin")
         .within(DEADLINE)
 }
@@ -127,6 +128,10 @@ impl Put {
             Resource::Sysctl { key, value } => script.call("put_sysctl", [key, value]),
             Resource::Module(name) => script.call("modprobe", [name]),
             Resource::Package(name) => script.call("put_package", [name]),
+            Resource::Setting(setting) => script.call("put_setting", [&self.resource.key().name, setting.value()]),
+            Resource::CgroupFlags(file) => script.call("edit", [file, "with_flags"]),
+            Resource::UfwRule(rule) => script.call("put_rule", [rule]),
+            Resource::Reload(process) => script.call("reload", [&process.name]),
             Resource::Route { to, via } => script.call("put_route", [to.to_string(), via.to_string()]),
             _ => script,
         }

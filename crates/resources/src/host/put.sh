@@ -50,6 +50,7 @@ save() {
   link) [ -e "/sys/class/net/$2" ] || return 0 ;;
   routes) { ip -4 route show proto "$2" && ip -6 route show proto "$2"; } 2>/dev/null | grep -q . || return 0 ;;
   image) has_own_image "$2" || return 0 ;;
+  setting) mkdir -p "${saved%/*}" && remember_setting "$2" && return ;;
   chains) command -v nft >/dev/null || return 0 ;;
   *) return 0 ;;
   esac
@@ -91,6 +92,8 @@ land() {
   chmod "$2" "$staged"
   sync "$staged"
   mv -f -T "$staged" "$1"
+  # SELinux labels a file by the name that it was made under.
+  [ ! -e /sys/fs/selinux/enforce ] || restorecon "$1" 2>/dev/null || :
 }
 
 # put_file PATH MODE TEXT
@@ -130,17 +133,3 @@ put_unit() {
 put_sysctl() { echo "$2" >"/proc/sys/$1"; }
 
 put_route() { ip route replace "$1" via "$2"; }
-
-put_package() {
-  if command -v apt-get >/dev/null; then
-    export DEBIAN_FRONTEND=noninteractive
-    apt-get -q update >/dev/null 2>&1 || :
-    quietly apt-get -q -y -o DPkg::Lock::Timeout=600 --no-install-recommends install "$1"
-  elif command -v dnf >/dev/null; then
-    quietly dnf -q -y install "$1"
-  elif command -v zypper >/dev/null; then
-    quietly env ZYPP_LOCK_TIMEOUT=600 zypper -q -n install --no-recommends "$1"
-  else
-    quietly pacman -S --noconfirm --needed "$1"
-  fi </dev/null
-}

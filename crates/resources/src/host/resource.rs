@@ -68,9 +68,17 @@ pub enum Resource {
         value: String,
     },
     /// A kernel module, loaded or built in.
-    Module(&'static str),
-    /// An OS package, installed only if the host lacks the command of the same name (`nft` for `nftables`).
-    Package(&'static str),
+    Module(String),
+    /// An OS package, installed only if the host has neither it nor its command. See `packages.sh` for odd names.
+    Package(String),
+    /// A setting of the operating system.
+    Setting(Setting),
+    /// The flags that turn cgroup controllers on, in this file of the kernel's command line. It is always put.
+    CgroupFlags(String),
+    /// A rule of ufw, as `ufw show added` spells it. One that the host's owner has made stays theirs.
+    UfwRule(String),
+    /// A service of the host's own, which is told when its inputs change or go.
+    Reload(Process),
     /// A route in the running kernel.
     Route {
         /// The destination.
@@ -82,6 +90,35 @@ pub enum Resource {
     Image(ImageRef, Arch),
     /// Something that a component's processes make, which `reset` must clear away.
     Leftover(Leftover),
+}
+
+/// A setting that lives in files which others own. It holds at once and after a reboot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Setting {
+    /// No swap is in use, and none is listed in `/etc/fstab`.
+    SwapOff,
+    /// SELinux denies nothing.
+    SelinuxPermissive,
+    /// The time zone of this name.
+    TimeZone(String),
+}
+
+impl Setting {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::SwapOff => "swap",
+            Self::SelinuxPermissive => "selinux",
+            Self::TimeZone(_) => "time-zone",
+        }
+    }
+
+    pub(super) fn value(&self) -> &str {
+        match self {
+            Self::SwapOff => "off",
+            Self::SelinuxPermissive => "permissive",
+            Self::TimeZone(zone) => zone,
+        }
+    }
 }
 
 /// A file with known text, owned by root.
@@ -180,6 +217,16 @@ impl Resource {
         Self::File(File { path: path.into(), text: text.into(), mode: 0o600, secret: true })
     }
 
+    /// A [package](Self::Package).
+    pub fn package(name: &str) -> Self {
+        Self::Package(name.into())
+    }
+
+    /// A [kernel module](Self::Module).
+    pub fn module(name: &str) -> Self {
+        Self::Module(name.into())
+    }
+
     /// [`Leftover::Tree`] for each of `paths`.
     pub fn trees(paths: impl IntoIterator<Item = &'static str>) -> impl Iterator<Item = Self> {
         paths.into_iter().map(|path| Self::Leftover(Leftover::Tree(path.into())))
@@ -196,6 +243,10 @@ impl Resource {
             Self::Sysctl { key, .. } => Key::new(Kind::Sysctl, key),
             Self::Module(name) => Key::new(Kind::Module, name),
             Self::Package(name) => Key::new(Kind::Package, name),
+            Self::Setting(setting) => Key::new(Kind::Setting, setting.name()),
+            Self::CgroupFlags(file) => Key::new(Kind::Flags, file),
+            Self::UfwRule(rule) => Key::new(Kind::Rule, rule),
+            Self::Reload(process) => Key::new(Kind::Reload, &process.name),
             Self::Route { to, .. } => Key::new(Kind::Route, to),
             Self::Image(reference, _) => Key::new(Kind::Image, reference),
             Self::Leftover(Leftover::Containers) => Key::new(Kind::Containers, "all"),

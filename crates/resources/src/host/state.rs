@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use kubewright_artifacts::ImageRef;
 use kubewright_remote::{Remote, Script};
 
-use super::{Error, Key, Kind, Part, Receipt};
+use super::{Error, Key, Kind, Part, Receipt, SYSTEM};
 use crate::Sections;
 
 const OBSERVE: &str = concat!(include_str!("observe.sh"), include_str!("runtime.sh"), include_str!("k3s.sh"));
@@ -27,7 +27,7 @@ pub struct State {
 impl State {
     /// Adds to `script` the report on the receipt and on everything in it.
     pub fn ask(script: Script) -> Script {
-        script.with(OBSERVE).then("observe")
+        script.with(SYSTEM).with(OBSERVE).then("observe")
     }
 
     /// Reads the report that [`ask`](Self::ask) called for.
@@ -53,10 +53,11 @@ impl State {
     pub async fn complete(&mut self, remote: &dyn Remote, parts: &[Part]) -> Result<(), Error> {
         let keys = parts.iter().flat_map(|part| &part.resources).map(|resource| resource.key());
         let probed = [Kind::File, Kind::Generated, Kind::Binary, Kind::Unit, Kind::Sysctl, Kind::Module, Kind::Package];
+        let probed = [&probed[..], &[Kind::Setting, Kind::Rule]].concat();
         let unseen: Vec<_> = keys.filter(|key| probed.contains(&key.kind) && !self.probed.contains_key(key)).collect();
         if !unseen.is_empty() {
             let probe = |script: Script, key: &Key| script.call("probe", [key.kind.word(), &key.name]);
-            let output = remote.run(&unseen.iter().fold(Script::new(OBSERVE), probe)).await?;
+            let output = remote.run(&unseen.iter().fold(Script::new(SYSTEM).with(OBSERVE), probe)).await?;
             self.absorb(&Sections::parse(&output));
         }
         Ok(())

@@ -20,6 +20,10 @@ undo() {
   route) ip route del "$2" 2>/dev/null || : ;;
   link) [ -e "$saved" ] || undo_links "$2" ;;
   sysctl) [ ! -f "$saved" ] || cat "$saved" 2>/dev/null >"/proc/sys/$2" || : ;;
+  setting) undo_setting "$2" ;;
+  flags) edit "$2" without_flags ;;
+  rule) undo_rule "$2" ;;
+  reload) reload "$2" ;;
   package) undo_package "$2" ;;
   folder) rmdir "$2" 2>/dev/null || : ;;
   esac
@@ -90,17 +94,6 @@ undo_chains() {
     nft list "$kind" "$family" "$table" ${chain:+"$chain"} 2>/dev/null |
       grep -qvE '^\s*(#|table |chain |type .* policy accept;|\}|$)' || nft delete "$kind" "$family" "$table" ${chain:+"$chain"}
   done
-}
-
-# Each of these refuses if another package has come to need this one.
-undo_package() {
-  if command -v dpkg >/dev/null; then
-    dpkg --remove "$1"
-  elif command -v rpm >/dev/null; then
-    rpm --erase "$(rpm -q --whatprovides "$1")"
-  else
-    pacman -R --noconfirm "$1"
-  fi >/dev/null 2>&1 </dev/null || :
 }
 
 forget_everything() {

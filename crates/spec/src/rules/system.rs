@@ -12,16 +12,30 @@ const NEEDED_ON: [&str; 4] = [
     "net.bridge.bridge-nf-call-ip6tables",
 ];
 
-/// No kernel setting takes away what the pod network needs.
+/// What the kubelet sets whenever it starts.
+const KUBELETS: [(&str, &str); 6] = [
+    ("kernel.keys.root_maxbytes", "25000000"),
+    ("kernel.keys.root_maxkeys", "1000000"),
+    ("kernel.panic", "10"),
+    ("kernel.panic_on_oops", "1"),
+    ("vm.overcommit_memory", "1"),
+    ("vm.panic_on_oom", "0"),
+];
+
+/// No kernel setting takes away what the pod network needs, or is one that the kubelet would undo.
 pub(super) fn sysctls(spec: &Spec, report: &mut Report) {
     let own = report.items("hosts", &spec.hosts).into_iter().map(|(key, host)| (format!("{key}.system"), &host.system));
     for (block, system) in own.chain([("system".to_owned(), &spec.system)]) {
         for (name, value) in &system.sysctls {
+            let (key, name) = (format!("{block}.sysctls.{name}"), name.replace('/', "."));
+            if let Some((_, its)) = KUBELETS.iter().find(|(known, its)| *known == name && its != value) {
+                report.refuse(&key, format!("is set to {its} by the kubelet"), "remove it");
+            }
             let is_ipv6 = name.contains('6');
             let is_used = spec.network.pods.iter().any(|pods| pods.addr().is_ipv6() == is_ipv6);
-            if is_used && NEEDED_ON.contains(&name.replace('/', ".").as_str()) && value != "1" {
+            if is_used && NEEDED_ON.contains(&name.as_str()) && value != "1" {
                 let remedy = "remove it; Kubewright sets it to 1";
-                report.refuse(&format!("{block}.sysctls.{name}"), "would cut the pods off", remedy);
+                report.refuse(&key, "would cut the pods off", remedy);
             }
         }
     }

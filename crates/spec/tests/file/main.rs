@@ -7,6 +7,7 @@ mod reading;
 mod rules;
 mod secrets;
 mod settings;
+mod system;
 
 use std::path::Path;
 
