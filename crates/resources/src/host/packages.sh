@@ -68,6 +68,15 @@ patiently() {
   done
 }
 
+# with_dpkg COMMAND...: dpkg runs scripts from its own folder. Where that is `noexec`, it is not so for this command alone.
+with_dpkg() {
+  if findmnt -n -o OPTIONS -T /var/lib/dpkg | tail -n 1 | grep -qw noexec; then
+    # shellcheck disable=SC2016 # The inner shell expands these.
+    set -- unshare --mount sh -ec 'mount --bind "$0" "$0"; mount -o remount,bind,exec "$0"; exec "$@"' /var/lib/dpkg "$@"
+  fi
+  "$@"
+}
+
 # shellcheck disable=SC2086 # `packages` is a list of words.
 put_package() (
   use_proxy
@@ -77,7 +86,10 @@ put_package() (
   [ "$manager" != apt-get ] || patiently apt-get -q update 2>/dev/null || :
   locate_packages "$1"
   case $manager in
-  apt-get) patiently apt-get -q -y --no-remove --no-install-recommends -o Dpkg::Options::=--force-confold install $packages ;;
+  apt-get)
+    patiently with_dpkg apt-get -q -y --no-remove --no-install-recommends \
+      -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confold install $packages
+    ;;
   dnf) patiently dnf -q -y --setopt=install_weak_deps=False install $packages ;;
   zypper) patiently zypper -q -n install --no-recommends $packages ;;
   *) patiently pacman -S --noconfirm --needed $packages ;;
@@ -89,7 +101,7 @@ put_package() (
 undo_package() {
   locate_packages "$1"
   case $manager in
-  apt-get) patiently dpkg --remove $packages ;;
+  apt-get) patiently with_dpkg dpkg --remove $packages ;;
   pacman) patiently pacman -R --noconfirm $packages ;;
   *) patiently rpm --erase $(rpm -q $packages | grep -v ' ' || rpm -q --whatprovides $packages) ;;
   esac 2>/dev/null || :
