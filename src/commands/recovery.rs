@@ -60,10 +60,7 @@ pub async fn restore(common: &Common, own: &Restore, output: &Output) -> Result<
 pub async fn renew(common: &Common, output: &Output) -> Result<ExitCode, Failure> {
     let spec = common.spec()?;
     common.require_consent()?;
-    let confirm = async |summary: &Summary| {
-        output.preview(summary, &describe(summary, Detail::Lines));
-        common.yes || output.ask("Renew them? [y/N] ", |answer| ["y", "yes"].contains(&&*answer.to_lowercase())).await
-    };
+    let confirm = async |summary: &Summary| common.confirm(output, summary, "Renew them?").await;
     let summary = common.connect(&spec, output).await?.renew_certificates(confirm).await?;
     let done = format!("Renewed the certificates of {}", count(summary.changes.len(), "host"));
     Ok(output.conclude(&summary, &done, "`kubewright kubeconfig` now gives a new one too"))

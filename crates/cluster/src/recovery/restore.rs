@@ -49,6 +49,7 @@ impl Backup {
         }
         Authority::from_files(|path| self.file(path))
             .filter(|authority| authority.is_whole(cluster.encrypt_secrets))
+            .filter(|authority| authority.is_whole(cluster.encrypt_secrets))
             .ok_or_else(|| Problem::new("the backup lacks some of the cluster's keys").hint("use another backup"))
     }
 }

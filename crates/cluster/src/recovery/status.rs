@@ -101,8 +101,10 @@ impl Session<'_> {
             Problem::new(format!("{} has {} of {} pods ready", addon.name, addon.ready, addon.wanted))
                 .hint(format!("see `kubectl -n {} get pods`", addon.namespace))
         }));
+        // That explains a lost quorum, and has a gentler remedy.
+        let has_expired = hosts.iter().any(|host| host.certificate_days.is_some_and(|days| days < 0));
         let has_etcd = |states: &[&str]| hosts.iter().any(|host| host.etcd.is_some_and(|etcd| states.contains(&etcd)));
-        if has_etcd(&["no quorum", "down"]) && !has_etcd(&["leader", "follower"]) {
+        if has_etcd(&["no quorum", "down"]) && !has_etcd(&["leader", "follower"]) && !has_expired {
             let remedy = "bring its hosts back and run `kubewright apply`; if most are lost for good, run \
                 `kubewright restore --survivor`";
             problems.push(Problem::new("etcd has no quorum").hint(remedy));
@@ -204,7 +206,8 @@ impl Session<'_> {
         let mut state = |what: &str, answer: Result<&'static str, String>, ailing| {
             answer.unwrap_or_else(|finding| {
                 let state = if finding == tunnel::Unanswered::NothingListens.to_string() { "down" } else { ailing };
-                findings.push(format!("{what}: {:.150}", finding.replace('\n', " ")));
+                let finding = if finding.trim().is_empty() { ailing.into() } else { finding.replace('\n', " ") };
+                findings.push(format!("{what}: {finding:.150}"));
                 state
             })
         };

@@ -31,7 +31,9 @@ save_snapshot() {
   check_snapshot "$1/snapshot.db"
 }
 
+# A kubelet that has not reached the API since its start holds on to a pod whose manifest is gone.
 stop_control_plane() {
+  [ ! -e /etc/systemd/system/kubelet.service ] || systemctl stop kubelet
   for pod in $control_plane; do rm -f "/etc/kubernetes/manifests/$pod.yaml"; done
   [ ! -d /etc/kubernetes/manifests ] || sync /etc/kubernetes/manifests
   for pod in $control_plane; do stop_pod "$pod"; done

@@ -96,6 +96,9 @@ pub(super) fn datastore(spec: &Spec, report: &mut Report) {
         }
         _ => {}
     }
+    if spec.datastore(None) == Datastore::External && spec.backups.is_some() {
+        report.refuse("backups", "can't cover an external datastore", "remove it, and use that database's own tools");
+    }
     if spec.datastore(Some(Datastore::Etcd)) != Datastore::Etcd && !spec.control_plane.etcd.args.0.is_empty() {
         refuse_idle(report, "controlPlane.etcd", "`kubernetes.k3s.datastore: etcd`");
     }
