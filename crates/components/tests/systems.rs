@@ -14,7 +14,7 @@ fn keys(cluster: &Cluster<'_>, node: usize, part: &str) -> Vec<String> {
     parts.flat_map(|part| part.resources).map(|resource| resource.key().to_string()).collect()
 }
 
-/// What a worker with swap and `os` gets that a plain one does not.
+/// What a worker with `os` gets that a plain one does not.
 fn extras(blocks: &str, swap: bool, os: Os) -> Vec<String> {
     let plain = keys(&cluster(&spec("")), WORKER, "system");
     let spec = spec(blocks);
@@ -77,6 +77,18 @@ fn swap_and_selinux_give_way_unless_they_are_kept_or_are_the_machines() {
     assert_eq!(extras("system: {swap: keep, selinux: keep}", true, os.clone()), ["package container-selinux"]);
     let in_lxc = ["file /etc/systemd/system/kubewright-container.service", "unit kubewright-container"];
     assert_eq!(extras("", true, Os { platform: Platform::Lxc, ..os }), in_lxc);
+}
+
+#[test]
+fn only_k3s_needs_to_run_programs_from_var() {
+    let spec = spec("");
+    let mut k3s = spec.clone();
+    k3s.kubernetes.distribution = kubewright_spec::Distribution::K3s;
+    for (spec, is_needed) in [(&spec, false), (&k3s, true)] {
+        let mut cluster = cluster(spec);
+        cluster.nodes[WORKER].quirks.os.has_noexec_var = true;
+        assert_eq!(keys(&cluster, WORKER, "system").contains(&"unit kubewright-exec".into()), is_needed);
+    }
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 use kubewright_spec::{
-    ApiProvider, BGP_PORT, BalancerProvider, CalicoDataplane, Cni, DsrDispatch, Encapsulation, FlannelBackend,
-    KubeProxyMode, Role, Spec, TunnelProtocol,
+    ApiProvider, BGP_PORT, BalancerProvider, CalicoDataplane, Cni, Datastore, DsrDispatch, Encapsulation,
+    FlannelBackend, KubeProxyMode, Role, Spec, TunnelProtocol,
 };
 
 use self::Traffic::{Everything, IpInIp, Tcp, Udp};
@@ -60,7 +60,7 @@ pub(super) fn openings(cluster: &Cluster<'_>, node: &Node<'_>, peers: &[Peer]) -
         for scope in peer.addresses.iter().map(|&address| Scope::From(address.into())) {
             open(scope, &[KUBELET]);
             open(scope, &between_nodes);
-            if node.etcd.is_some() && peer.role == Role::ControlPlane {
+            if cluster.datastore == Datastore::Etcd && node.is_control_plane() && peer.role == Role::ControlPlane {
                 open(scope, &ETCD);
             }
             if spec.load_balancer.provider == BalancerProvider::Metallb {
