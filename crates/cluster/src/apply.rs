@@ -88,9 +88,10 @@ impl Session<'_> {
         }
         let nodes = &resolved.cluster.nodes;
         let through = survey.running.as_ref().map(|running| &running.through);
-        let entry = nodes
-            .iter()
-            .position(|node| node.is_control_plane() && through.is_none_or(|host| *host == node.host.address));
+        let entry = nodes.iter().position(|node| match through {
+            Some(host) => *host == node.host.address,
+            None => node.is_control_plane() && !resolved.joiners.contains(&node.peer.name),
+        });
         let entry = entry.ok_or_else(|| Problem::new("no control-plane host can be started"))?;
         let present = nodes.iter().filter(|node| self.selects(&node.host.address, &node.peer.name)).count();
         let absent_nodes =

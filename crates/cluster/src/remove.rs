@@ -154,7 +154,11 @@ impl<'a> Session<'a> {
                 let password = ObjectRef::new("v1", "Secret", "kube-system", &format!("{node}.node-password.k3s"));
                 let password = (self.spec.is_k3s()).then_some(password);
                 for object in password.into_iter().chain([ObjectRef::new("v1", "Node", "", node)]) {
-                    let delete = async || Ok(server.api.delete(&object).await?);
+                    // k3s holds a Node back for a while, and would then take it from under the host's successor.
+                    let delete = async || {
+                        server.api.delete(&object).await?;
+                        server.api.get(&object).await?.map_or(Ok(()), |_| Err(Unmet::yet("it is still there")))
+                    };
                     until(format!("{object} to be deleted"), DEADLINE, delete).await.map_err(Problem::new)?;
                 }
                 Ok(())

@@ -69,6 +69,8 @@ impl Session<'_> {
                 .hint("keep only one cluster's hosts in the file, or name the one to reset with `--limit`")
         } else if let Some(problem) = crate::decide::objection_to_reset(&seen.facts) {
             problem
+        } else if !self.limit.is_empty() && seen.facts.datastore == Some(kubewright_spec::Datastore::Sqlite) {
+            Problem::new("has the cluster's only database").hint("to destroy the whole cluster, drop `--limit`")
         } else if !self.limit.is_empty() && standing.has_etcd_data && survey.running.as_ref().is_none_or(is_listed) {
             Problem::new("is a member of etcd, which would go on counting it towards quorum")
                 .hint("take it out with `kubewright remove`, or reset the whole cluster")

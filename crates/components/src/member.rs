@@ -57,7 +57,6 @@ fn settled_by_k3s(spec: &Spec) -> BTreeMap<String, String> {
     let given = |flag| spec.kubernetes.k3s.server_args.0.get(flag).map_or("left out".into(), |values| values.join(","));
     let settings = [
         (EXTERNAL, if spec.datastore(None) == Datastore::External { "given" } else { "left out" }.into()),
-        ("controlPlane.encryptSecrets", spec.control_plane.encrypt_secrets.to_string()),
         ("kubernetes.k3s.serverArgs.cluster-dns", given("cluster-dns")),
         ("kubernetes.k3s.serverArgs.secrets-encryption-provider", given("secrets-encryption-provider")),
     ];

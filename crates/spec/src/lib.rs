@@ -7,8 +7,8 @@
 //!    is refused, so that a [`Spec`] can always be built.
 //! 3. `rules` checks how that spec's settings fit together, passing over the stand-ins.
 //!
-//! To add a setting, add a field in `model` and delete its row in `unsupported`. If it is a string with a syntax, name
-//! one of the `formats` in its schema. If it depends on other settings, add a function in `rules`.
+//! To add a setting, add a field in `model`. If it is a string with a syntax, name one of the `formats` in its schema.
+//! If it depends on other settings, add a function in `rules`.
 
 mod formats;
 mod free_form;
@@ -24,7 +24,6 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod unsupported;
 
 pub use model::*;
 pub use problem::{Flaw, Invalid, Problem};

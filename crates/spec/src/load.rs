@@ -51,7 +51,7 @@ fn check(text: &str, path: &Path) -> Result<Spec, Vec<Problem>> {
 }
 
 /// The spec, which may hold stand-ins, and what is wrong with it.
-pub(crate) fn examine(text: &str, path: &Path) -> Result<(Spec, Report), Vec<Problem>> {
+fn examine(text: &str, path: &Path) -> Result<(Spec, Report), Vec<Problem>> {
     check_size(text.len()).map_err(|flaw| vec![whole_file(flaw)])?;
     let root = tree::parse(text).map_err(|problem| vec![problem])?;
     let mut report = Report::default();

@@ -9,7 +9,7 @@ use crate::report::Report;
 use crate::schema::{Kind, Schema, listed};
 use crate::syntax::{is_made_of, parse_boolean};
 use crate::tree::{Node, Value};
-use crate::{Flaw, free_form, unsupported};
+use crate::{Flaw, free_form};
 
 /// The longest key or value that a problem quotes.
 const MAX_QUOTED: usize = 80;
@@ -41,7 +41,7 @@ impl Checker<'_> {
             (Kind::Free { .. }, Value::Map(_)) => Ok(free_form::read(node, key, self.report)),
             (Kind::Free { takes_json: true }, Value::Text(text, _)) => free_form::read_json(text),
             (Kind::List(item), Value::List(items)) => Ok(self.list(items, item, key)),
-            (Kind::Keyword(words), Value::Text(text, _)) => self.keyword(text, &words, key),
+            (Kind::Keyword(words), Value::Text(text, _)) => keyword(text, &words),
             (Kind::Text(format), Value::Text(text, _)) => formatted(text, format).map(Json::from),
             (Kind::Integer { min, max }, Value::Text(text, _)) => {
                 let number = text.parse().ok().filter(|number: &i64| (min..=max).contains(number));
@@ -103,20 +103,13 @@ impl Checker<'_> {
             match schema.field(entry.name) {
                 Some(field) if is_left_out(entry.value, field) => {}
                 Some(field) => {
-                    if let Some(flaw) = unsupported::key(&key) {
-                        self.report.add(entry.key.at, &key, flaw);
-                    }
                     has_literal_secret |=
                         entry.value.text().is_some() && matches!(field.form(false).kind(), Kind::Secret);
                     object.insert(entry.name.to_owned(), self.field(&entry, field, &key));
                 }
                 // In `{sudoPassword: one,two}`, the end of the secret reads as a key with no value.
                 None if has_literal_secret && entry.value.is_empty() => {}
-                None => match unsupported::key(&key) {
-                    Some(_) if entry.value.is_empty() => {}
-                    Some(flaw) => self.report.add(entry.key.at, &key, flaw),
-                    None => unknown.push(entry),
-                },
+                None => unknown.push(entry),
             }
         }
         for entry in unknown {
@@ -179,21 +172,16 @@ impl Checker<'_> {
         self.report.add(entry.key.at, &child(block, word), Flaw::new("unknown key", remedy));
         meant
     }
+}
 
-    /// A value that is not supported yet is reported but kept, so that the rules about it still run.
-    fn keyword(&mut self, text: &str, words: &[&'static str], key: &str) -> Result<Json, Flaw> {
-        let Some(word) = words.iter().find(|word| word.eq_ignore_ascii_case(text)) else {
-            let remedy = match closest(text, words) {
-                Some(word) => format!("did you mean `{word}`?"),
-                None => format!("use {}", listed(words, "or")),
-            };
-            return Err(Flaw::new(format!("{} is not a known choice", quoted(text)), remedy));
+fn keyword(text: &str, words: &[&'static str]) -> Result<Json, Flaw> {
+    words.iter().find(|word| word.eq_ignore_ascii_case(text)).map(|word| json!(word)).ok_or_else(|| {
+        let remedy = match closest(text, words) {
+            Some(word) => format!("did you mean `{word}`?"),
+            None => format!("use {}", listed(words, "or")),
         };
-        if let Some(Flaw { message, remedy }) = unsupported::value(key, word) {
-            self.report.refuse(key, message, remedy);
-        }
-        Ok(json!(word))
-    }
+        Flaw::new(format!("{} is not a known choice", quoted(text)), remedy)
+    })
 }
 
 fn is_left_out(node: &Node, schema: Schema) -> bool {

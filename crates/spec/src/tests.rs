@@ -1,10 +1,10 @@
-//! What components read from a networking spec, whether or not they are built yet.
+//! What components read from a networking spec.
 
 use std::path::Path;
 
 use serde_json::json;
 
-use crate::{DsrDispatch, Encapsulation, KubeProxyMode, Location, Secret, Spec, TunnelProtocol, load};
+use crate::{DsrDispatch, Encapsulation, KubeProxyMode, Location, Secret, Spec, TunnelProtocol};
 
 const HEAD: &str = "apiVersion: kubewright/v1
 name: home
@@ -14,11 +14,7 @@ const BGP: &str = "bgp: {asn: 64513, peers: [{address: 10.77.0.1, asn: 64512, pa
 const POOLS: &str = "pools: [{name: a, addresses: [10.77.0.80-10.77.0.90]}]";
 
 fn parse(text: &str) -> Spec {
-    let (spec, report) = load::examine(text, Path::new("/clusters/cluster.yaml")).unwrap();
-    let mut problems = report.finish().err().unwrap_or_default();
-    problems.retain(|problem| !problem.message.ends_with("not supported yet"));
-    assert_eq!(problems, [], "{text}");
-    spec
+    Spec::parse(text, Path::new("/clusters/cluster.yaml")).unwrap_or_else(|invalid| panic!("{invalid}\n{text}"))
 }
 
 /// The spec with these blocks, which must also read back the same once serialized.

@@ -99,22 +99,23 @@ pub(crate) fn fresh_versions(spec: &Spec, store: &Store) -> Result<Versions, Pro
     })
 }
 
-/// A control plane that `kubeadm upgrade` has moved on must never be taken back.
+/// A control plane that `kubeadm upgrade`, or k3s's own upgrade controller, has moved on must never be taken back.
 fn follow_kubeadm_upgrade(recorded: Versions, survey: &Survey<'_>) -> Result<Versions, Problem> {
     let images = |name: &'static str| {
         let images = survey.seen.iter().flat_map(|seen| &seen.facts.pod_images);
         images.filter(move |image| image.repository().ends_with(name))
     };
-    let servers: Vec<_> =
-        images("kube-apiserver").filter_map(|image| Version::parse(image.tag()?.strip_prefix('v')?).ok()).collect();
+    let k3s = survey.seen.iter().filter(|seen| seen.facts.datastore.is_some() && !recorded.kubernetes.build.is_empty());
+    let servers: Vec<_> = images("kube-apiserver")
+        .filter_map(|image| Version::parse(image.tag()?.strip_prefix('v')?).ok())
+        .chain(k3s.filter_map(|seen| seen.facts.k3s_version.clone()))
+        .collect();
     let Some(newest) = servers.iter().max().filter(|newest| **newest > recorded.kubernetes) else {
         return Ok(recorded);
     };
     if servers.iter().any(|version| version != newest) {
         let message = format!("only some of the control-plane hosts run v{newest}");
-        return Err(
-            Problem::new(message).hint("finish `kubeadm upgrade` on the others, or put the edited manifest back")
-        );
+        return Err(Problem::new(message).hint("finish that upgrade on the others, or put back what was edited"));
     }
     let [old, new] =
         [&recorded.kubernetes, newest].map(|version| catalog::kubeadm_images(version).map_err(Problem::new));

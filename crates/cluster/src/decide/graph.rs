@@ -168,6 +168,13 @@ impl Lane {
         self.reached.insert("Node".into(), step);
         step
     }
+
+    /// k3s makes its Node itself, so that is marked only once it has started.
+    fn mark_registered(&mut self, graph: &mut Graph<Action>, api: StepId) {
+        if !self.plan.has_own_kubelet {
+            self.mark(graph, [self.at([stage::KUBELET]), vec![api]].concat());
+        }
+    }
 }
 
 /// Orders the work. While the API is silent, it ends once the API servers answer.
@@ -209,10 +216,11 @@ pub(crate) fn graph(
     let stored = graph.milestone(voters.iter().flat_map(|lane| lane.at([stage::CREDENTIALS])).collect::<Vec<_>>());
     for lane in workers.iter_mut() {
         lane.admit(&mut graph, Some(stored));
-        let marked = lane.mark(&mut graph, [api]);
+        let marked = if lane.plan.has_own_kubelet { lane.mark(&mut graph, [api]) } else { api };
         // A new kubelet starts exactly when it can succeed. An old one is repaired at once.
         let admitted = graph.milestone([endpoint, marked].into_iter().filter(|_| lane.plan.is_new));
         lane.reach(&mut graph, stage::ADMITTED, admitted);
+        lane.mark_registered(&mut graph, api);
     }
     in_batches(&mut graph, workers, endpoint, parallel);
 
@@ -305,10 +313,13 @@ fn in_batches(graph: &mut Graph<Action>, workers: &mut [Lane], mut last: StepId,
 /// A host is enrolled only when it has everything that it needs to start, so that it is a learner for moments.
 fn join(graph: &mut Graph<Action>, lane: &mut Lane, previous: StepId) -> StepId {
     lane.admit(graph, None);
-    lane.mark(graph, [previous]);
-    let enrolled = graph.add(lane.step("join etcd", Action::Enrol(lane.plan.node)), lane.all());
+    let marked = if lane.plan.has_own_kubelet { lane.mark(graph, [previous]) } else { previous };
+    let enrolled =
+        graph.add(lane.step("join etcd", Action::Enrol(lane.plan.node)), [lane.all(), vec![marked]].concat());
     lane.reach(graph, stage::ADMITTED, enrolled);
     let promote = lane.step("become a voting member", Action::Promote(lane.plan.node));
     let promoted = graph.add(promote, lane.at([stage::KUBELET, stage::CONTROL_PLANE]));
-    lane.await_server(graph, [promoted])
+    let server = lane.await_server(graph, [promoted]);
+    lane.mark_registered(graph, server);
+    server
 }

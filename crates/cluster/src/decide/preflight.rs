@@ -11,6 +11,9 @@ const MOST_SKEW_SECONDS: i64 = 30;
 /// kubeadm's own minimum.
 pub(super) const CONTROL_PLANE_MIB: u64 = 1700;
 const WORKER_MIB: u64 = 700;
+/// What a machine that is sold with 1 GiB, and one with 512 MiB, has left.
+const K3S_SERVER_MIB: u64 = 850;
+const K3S_AGENT_MIB: u64 = 400;
 const DISK_MIB: u64 = super::os::INSTALL_MIB;
 
 const NODE_PORTS: [u16; 4] = [10248, 10249, 10250, 10256];
@@ -28,7 +31,7 @@ pub(crate) fn preflight(cluster: &Cluster<'_>, node: &Node<'_>, facts: &Facts) -
     let is_new = facts.standing.identity.is_none();
     problems.extend(super::pools::taken(&cluster.spec.load_balancer, &facts.network, &node.peer.addresses, is_new));
     if is_new {
-        problems.extend(machine(node, facts));
+        problems.extend(machine(cluster, node, facts));
         problems.extend(super::os::problems(cluster, node, facts));
         problems.extend(routes(cluster, facts));
         problems.extend(ports(cluster, node, facts));
@@ -40,8 +43,10 @@ fn unless(fine: bool, message: String, remedy: &str) -> Option<Problem> {
     (!fine).then(|| Problem::new(message).hint(remedy))
 }
 
-fn machine(node: &Node<'_>, facts: &Facts) -> impl Iterator<Item = Problem> {
-    let memory = if node.is_control_plane() { CONTROL_PLANE_MIB } else { WORKER_MIB };
+fn machine(cluster: &Cluster<'_>, node: &Node<'_>, facts: &Facts) -> impl Iterator<Item = Problem> {
+    let [server, worker] =
+        if cluster.spec.is_k3s() { [K3S_SERVER_MIB, K3S_AGENT_MIB] } else { [CONTROL_PLANE_MIB, WORKER_MIB] };
+    let memory = if node.is_control_plane() { server } else { worker };
     let lacking = super::os::lacking_controllers(facts);
     let skew = facts.clock_skew;
     let checks = [
@@ -101,7 +106,9 @@ fn kernel(cluster: &Cluster<'_>, facts: &Facts) -> impl Iterator<Item = Problem>
 fn ports(cluster: &Cluster<'_>, node: &Node<'_>, facts: &Facts) -> Option<Problem> {
     let mut needed = NODE_PORTS.to_vec();
     match cluster.spec.network.cni {
-        Cni::Flannel if cluster.spec.network.flannel.patches.is_empty() => needed.push(FLANNEL_PORT),
+        Cni::Flannel if cluster.spec.network.flannel.patches.is_empty() && !cluster.spec.is_k3s() => {
+            needed.push(FLANNEL_PORT)
+        }
         Cni::Calico => needed.extend(CALICO_PORTS.into_iter().chain(cluster.spec.cni_bgp().map(|_| BGP_PORT))),
         _ => {}
     }

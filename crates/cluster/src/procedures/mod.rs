@@ -86,7 +86,10 @@ impl Run<'_> {
                 self.remote(*node)?.run(&restart).await.map(drop).map_err(Problem::new)
             }
             Action::AwaitEndpoint => self.await_endpoint().await,
-            Action::Mark(fields) => fields.apply(&entry.api).await.map_err(Problem::new),
+            Action::Mark(fields) => {
+                self.await_registration(&fields.name, entry).await?;
+                fields.apply(&entry.api).await.map_err(Problem::new)
+            }
             Action::AwaitNode(node) => self.await_node(*node, entry).await,
             Action::Begin(node) => self.forget_previous(*node).await,
             Action::Drain(node) => self.drain(*node, entry).await,

@@ -39,7 +39,11 @@ impl Run<'_> {
         work.keep_previous(remote).await.map_err(Problem::new)?;
         let change = async {
             work.perform(remote, &self.session.store).await.map_err(Problem::new)?;
-            self.await_return(node, worked).await
+            self.await_return(node, worked).await?;
+            match self.cluster.spec.is_k3s() && work.interrupts() {
+                true => self.await_embedded_kubelet(node).await,
+                false => Ok(()),
+            }
         };
         let Err(problem) = change.await else { return Ok(()) };
         if was != Health::Well || !work.interrupts() {

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 use kubewright_components::distribution::kubeadm::KUBELET_HEALTH_PORT;
 use kubewright_resources::api::ApiError;
-use kubewright_resources::host::{Watchdog, check_health};
+use kubewright_resources::host::{Key, Kind, Watchdog, check_health};
 use kubewright_resources::wait::{Unmet, until};
 use kubewright_spec::{ApiProvider, Cni};
 
@@ -17,6 +17,7 @@ use crate::{Problem, tunnel};
 
 const SERVER_DEADLINE: Duration = Duration::from_secs(240);
 const ENDPOINT_DEADLINE: Duration = Duration::from_secs(90);
+const REGISTRATION_GRACE: Duration = Duration::from_secs(45);
 /// Long enough for a CNI's images to be pulled.
 const NODE_DEADLINE: Duration = Duration::from_secs(600);
 
@@ -71,6 +72,27 @@ impl Run<'_> {
             let answer = tokio::time::timeout(patience, tunnel::ready(&api)).await;
             answer.unwrap_or_else(|_| Err("no answer".into())).map_err(Unmet::Yet)
         })
+    }
+
+    /// Waits for k3s to make its Node. In one that was made for it, it would find no room for its static pods, and never
+    /// look again. Only a Node that has been deleted under a running k3s is left to be made.
+    pub(super) async fn await_registration(&self, name: &str, entry: &Server) -> Result<(), Problem> {
+        let mut own = self.cluster.nodes.iter().enumerate().filter(|_| self.cluster.spec.is_k3s());
+        let Some((index, node)) = own.find(|(_, node)| node.peer.name == name) else { return Ok(()) };
+        let unit = Key::new(Kind::Unit, self.cluster.layout().kubelet_unit(node.peer.role));
+        let has_run = self.survey.facts(node.host).is_some_and(|facts| facts.state.receipt.claims(&unit));
+        let nodes = Api::<Node>::all(entry.api.kube());
+        let exists = async || Ok(nodes.get(name).await.map(drop).map_err(ApiError::from)?);
+        let deadline = if has_run { REGISTRATION_GRACE } else { NODE_DEADLINE };
+        let registered = self.watching(index, "it to register", deadline, exists).await;
+        registered.or_else(|problem| if has_run { Ok(()) } else { Err(problem) })
+    }
+
+    /// k3s's kubelet starts last, and a setting that it rejects ends the whole process.
+    pub(super) async fn await_embedded_kubelet(&self, node: usize) -> Result<(), Problem> {
+        let remote = self.remote(node)?;
+        let is_up = async || check_health(&**remote, "the kubelet", KUBELET_HEALTH_PORT).await;
+        self.watching(node, "its kubelet to start", SERVER_DEADLINE, is_up).await
     }
 
     pub(super) async fn await_node(&self, node: usize, entry: &Server) -> Result<(), Problem> {

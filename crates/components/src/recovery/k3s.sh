@@ -42,6 +42,9 @@ place_data() {
   if [ -d "$1/member" ]; then
     # As after its own restore, k3s then accepts that this host's node password may be new.
     : >$data/reset-flag
+    # With this folder empty, k3s would not look in the data for the key of the Secrets, and would make another.
+    mkdir -p ${data%/db}/cred
+    : >${data%/db}/cred/.restored
     mv -T "$1" $data/etcd
   else
     mv "$1/state.db-wal" "$1/state.db" $data/

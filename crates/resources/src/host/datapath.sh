@@ -12,9 +12,13 @@ undo_datapath() {
   esac
 }
 
-# The sets of k3s's network policies. The host may have no ipset, and k3s's own is still there.
+# The rules and sets of k3s's network policies. The host may have no ipset, and k3s's own is still there.
 undo_k3s() (
   PATH=$PATH:/var/lib/rancher/k3s/data/current/bin
+  for tool in iptables ip6tables; do
+    rules=$($tool-save -t filter 2>/dev/null | sed -n '/^-A [A-Z]* .*--comment "KUBE-ROUTER / s/^-A/-D/p')
+    [ -z "$rules" ] || printf '*filter\n%s\nCOMMIT\n' "$rules" | $tool-restore --noflush
+  done
   undo_chains KUBE-
   undo_sets '\(inet6:\)\{0,1\}\(KUBE-\|kube-router-\)'
 )

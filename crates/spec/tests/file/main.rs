@@ -34,11 +34,9 @@ fn file_with(blocks: &str) -> String {
 }
 
 /// Asserts that `text` has exactly these problems, each given as a part of its `key: message; remedy`.
-/// Refusals of features that are not built are passed over, so that a rule's tests outlast them.
 #[track_caller]
 fn assert_problems(text: &str, expected: &[&str]) {
-    let mut problems = parse(text).err().map(|invalid| invalid.problems).unwrap_or_default();
-    problems.retain(|problem| !problem.message.ends_with("not supported yet"));
+    let problems = parse(text).err().map(|invalid| invalid.problems).unwrap_or_default();
     let found: Vec<_> = problems.iter().map(|p| format!("{}: {}; {}", p.key, p.message, p.remedy)).collect();
     let is_match =
         found.len() == expected.len() && found.iter().zip(expected).all(|(found, part)| found.contains(part));

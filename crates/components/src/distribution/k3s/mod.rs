@@ -14,7 +14,7 @@ use kubewright_spec::{Cni, Datastore};
 use serde_json::{Value, json};
 
 use super::kubeadm::addons::COREDNS;
-use super::kubeadm::kubelet_leftovers;
+use super::kubeadm::{kubelet_leftovers, node_fields};
 use crate::host::{NOTICE, images, paths, proxy};
 use crate::network::NETWORK;
 use crate::{API_PORT, Cluster, ETCD_STARTED, Error, Input, Node, settings, socket, stage};
@@ -25,6 +25,7 @@ pub(crate) const CNI_PLUGINS: &str = "/var/lib/rancher/k3s/data/cni";
 pub(crate) const OWN_PLUGINS: [&str; 5] = ["bandwidth", "bridge", "host-local", "loopback", "portmap"];
 
 const PROGRAM: &str = "/usr/local/bin/k3s";
+const IMAGES: &str = "/var/lib/rancher/k3s/agent/images";
 /// `guard.sh` knows this path too.
 const FIRST_START_FILE: &str = "/etc/rancher/k3s/config.yaml.d/kubewright-first-start.yaml";
 const GUARD: &str = "/etc/kubewright/k3s-guard.sh";
@@ -76,7 +77,7 @@ fn programs(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
     let place = |program: kubewright_artifacts::Program| {
         let path = match program.name.as_str() {
             "k3s" => PROGRAM.into(),
-            archive => format!("/var/lib/rancher/k3s/agent/images/{archive}"),
+            archive => format!("{IMAGES}/{archive}"),
         };
         Resource::Binary { path, program }
     };
@@ -92,6 +93,10 @@ fn programs(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
             secret: false,
         }));
     }
+    // With this file to keep its notes in, k3s does not import every archive again at each start.
+    let path = format!("{IMAGES}/.cache.json");
+    let by = Call { library: "", function: "touch", arguments: vec![path.clone()] };
+    resources.push(Resource::Generated(Generated { path, by, from: None }));
     resources.extend(Resource::trees(FOLDERS));
     Part::new(PROGRAMS, resources)
 }
@@ -142,11 +147,23 @@ fn service(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Part, Error> {
     resources.push(Resource::file(format!("/etc/systemd/system/{name}.service"), unit));
     let inputs = paths(&resources).into_iter().filter(|path| path != GUARD).chain([PROGRAM.into()]);
     let mut unit = Process::new(name, inputs);
+    resources.extend(first_taints(cluster, node));
     resources.extend(proxy::environment(cluster, &mut unit));
     resources.push(Resource::Unit(unit));
     resources.extend(kubelet_leftovers());
     resources.extend([Leftover::Containers, Leftover::Datapath("k3s")].map(Resource::Leftover));
     Ok(Part::new(PART, resources))
+}
+
+/// The taints that the Node is made with, so that no pod reaches it before they do. A change to them restarts nothing.
+fn first_taints(cluster: &Cluster<'_>, node: &Node<'_>) -> Option<Resource> {
+    let taints = node_fields(cluster, node).taints.into_iter().map(|taint| {
+        let value = taint.value.map(|value| format!("={value}")).unwrap_or_default();
+        format!("{}{value}:{}", taint.key, taint.effect)
+    });
+    let taints = Some(taints.collect::<Vec<_>>()).filter(|taints| !taints.is_empty())?;
+    let text = NOTICE.to_owned() + &yaml(&json!({"node-taint": taints}));
+    Some(Resource::private_file("/etc/rancher/k3s/config.yaml.d/kubewright-taints.yaml", text))
 }
 
 /// k3s has the kubelet merge this over its own defaults.
