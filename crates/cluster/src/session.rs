@@ -99,27 +99,46 @@ impl Login {
 
 async fn connect(spec: &Spec, host: &Host, progress: &dyn Progress) -> Result<Arc<dyn Remote>, Login> {
     let ssh = spec.ssh_for(host);
-    let password = ssh.sudo_password.as_ref().map(|secret| secret.reveal()).transpose();
-    let password = password.map_err(|error| Login::Refused(Problem::new(error).on(&host.address)))?;
+    let passwords = Passwords::of(&ssh).map_err(|error| Login::Refused(Problem::new(error).on(&host.address)))?;
     let failed = |error| match error {
         kubewright_remote::Error::Unreachable(_) => Login::Unanswered(Problem::new(error).on(&host.address)),
         _ => Login::Refused(Problem::new(error).on(&host.address)),
     };
     if spec.is_local(host) {
-        return Ok(Arc::new(Local::connect(password).await.map_err(failed)?));
+        return Ok(Arc::new(Local::connect(passwords.sudo).await.map_err(failed)?));
     }
-    log_in(&host.address, ssh, password, progress).await.map_err(failed)
+    log_in(&host.address, ssh, passwords, progress).await.map_err(failed)
+}
+
+pub(crate) struct Passwords {
+    login: Option<secrecy::SecretString>,
+    sudo: Option<secrecy::SecretString>,
+}
+
+impl Passwords {
+    pub(crate) fn of(ssh: &kubewright_spec::Ssh) -> Result<Self, kubewright_spec::SecretError> {
+        let [login, sudo] =
+            [&ssh.password, &ssh.sudo_password].map(|secret| secret.as_ref().map(|secret| secret.reveal()));
+        Ok(Self { login: login.transpose()?, sudo: sudo.transpose()? })
+    }
 }
 
 pub(crate) async fn log_in(
     address: &str,
     ssh: kubewright_spec::Ssh,
-    password: Option<secrecy::SecretString>,
+    passwords: Passwords,
     progress: &dyn Progress,
 ) -> Result<Arc<dyn Remote>, kubewright_remote::Error> {
-    let destination =
-        Destination { address: address.into(), user: ssh.user, port: ssh.port, key: ssh.key, jump: ssh.jump };
-    let remote = Ssh::connect(&destination, password).await?;
+    let destination = Destination {
+        address: address.into(),
+        user: ssh.user,
+        port: ssh.port,
+        key: ssh.key,
+        jump: ssh.jump,
+        password: passwords.login,
+        options: ssh.options,
+    };
+    let remote = Ssh::connect(&destination, passwords.sudo).await?;
     if let Some(key) = remote.new_host_key().await {
         progress.notice(&format!("{address}: accepted its new host key, {key}"));
     }

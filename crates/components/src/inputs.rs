@@ -39,6 +39,7 @@ impl fmt::Display for Input {
                 write!(formatter, "{}", path.display())
             }
             Self::Secret(Secret::Env(name)) => write!(formatter, "${name}"),
+            Self::Secret(Secret::Held(held)) => write!(formatter, "${}", held.name),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use openssh::{ForwardType, Session, Socket};
+use secrecy::SecretString;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::UnixStream;
@@ -16,7 +17,7 @@ use tokio::time::timeout;
 
 use crate::privilege::ask;
 use crate::script::login_command;
-use crate::{Error, Script};
+use crate::{Error, Script, askpass};
 
 const LOGIN_DEADLINE: Duration = Duration::from_secs(60);
 const MOST_LOG_LINES: usize = 100;
@@ -37,11 +38,16 @@ pub(crate) struct Connection {
 
 impl Connection {
     /// Logs in with `ssh`'s `arguments`, and returns the answer to `question` too.
-    pub(crate) async fn open(arguments: &[String], question: &Script) -> Result<(Self, String), Error> {
+    pub(crate) async fn open(
+        arguments: &[String],
+        password: Option<&SecretString>,
+        question: &Script,
+    ) -> Result<(Self, String), Error> {
         let launch = |cause| Error::Launch { program: "ssh", cause };
         let sockets = private_folder().map_err(launch)?;
         let control = sockets.path().join("control");
         let mut command = Command::new("ssh");
+        password.map_or(Ok(()), |password| askpass::offer(&mut command, password, sockets.path())).map_err(launch)?;
         command.args(["-oControlMaster=yes", "-oControlPersist=no", "-oForwardAgent=no", "-S"]).arg(&control);
         command.args(arguments).arg(login_command());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -2,6 +2,7 @@
 //!
 //! A [`Remote`] does two things: it runs a [`Script`] as root, and it opens TCP connections from the host.
 
+mod askpass;
 mod connection;
 mod error;
 mod local;

@@ -26,6 +26,7 @@ const REFUSALS_ON_ONE: u32 = 6;
 /// A host reached over SSH. The connections end with this value, or with this process.
 pub struct Ssh {
     arguments: Vec<String>,
+    password: Option<SecretString>,
     /// The first carries the forwardings.
     connections: Mutex<Vec<Arc<Connection>>>,
     /// How many sessions sshd has been seen to allow on a connection.
@@ -40,9 +41,12 @@ impl Ssh {
     /// Logs in and finds out how to become root.
     pub async fn connect(destination: &Destination, sudo_password: Option<SecretString>) -> Result<Self, Error> {
         let arguments = destination.arguments().await?;
-        let (first, answer) = Connection::open(&arguments, &Privilege::question(sudo_password.as_ref())).await?;
+        let (first, answer) =
+            Connection::open(&arguments, destination.password.as_ref(), &Privilege::question(sudo_password.as_ref()))
+                .await?;
         Ok(Self {
             arguments,
+            password: destination.password.clone(),
             privilege: Privilege::from_answer(&answer, sudo_password)?,
             forwards: try_forwarding(&first).await,
             connections: Mutex::new(vec![Arc::new(first)]),
@@ -63,7 +67,7 @@ impl Ssh {
     }
 
     async fn log_in(&self) -> Result<Arc<Connection>, Error> {
-        Ok(Arc::new(Connection::open(&self.arguments, &Privilege::greeting()).await?.0))
+        Ok(Arc::new(Connection::open(&self.arguments, self.password.as_ref(), &Privilege::greeting()).await?.0))
     }
 
     /// A place for a session on a connection after the first `passed`, and how many others that one carries.

@@ -1,7 +1,9 @@
 //! The `ssh` command line for a destination.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use secrecy::SecretString;
 use tokio::process::Command;
 
 use crate::Error;
@@ -34,6 +36,10 @@ pub struct Destination {
     pub key: Option<PathBuf>,
     /// Jump hosts, as `ssh -J` takes them.
     pub jump: Option<String>,
+    /// A password to log in with, which jump hosts are not given.
+    pub password: Option<SecretString>,
+    /// More options of `ssh_config`, by their names. Those that Kubewright sets itself win.
+    pub options: BTreeMap<String, String>,
 }
 
 impl Destination {
@@ -51,7 +57,8 @@ impl Destination {
         arguments.extend(self.port.iter().map(|port| format!("-p{port}")));
         arguments.extend(self.key.iter().map(|key| format!("-i{}", key.display())));
 
-        let settings = self.settings(&arguments).await?;
+        let options: Vec<_> = self.options.iter().map(|(name, value)| format!("-o{name}={value}")).collect();
+        let settings = self.settings(&[&arguments[..], &options].concat()).await?;
         let setting = |name| settings.lines().find_map(|line| line.strip_prefix(name));
         if setting("stricthostkeychecking ") != Some("true") {
             arguments.push("-oStrictHostKeyChecking=accept-new".into());
@@ -71,6 +78,8 @@ impl Destination {
             let words: Vec<_> = words.iter().map(|word| quote(word).replace('%', "%%")).collect();
             arguments.push(format!("-oProxyCommand=ssh -W '[%h]:%p' {}", words.join(" ")));
         }
+        // Of two values for an option, `ssh` takes the first.
+        arguments.extend(options);
         arguments.extend(["--".into(), self.address.clone()]);
         Ok(arguments)
     }

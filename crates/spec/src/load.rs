@@ -151,8 +151,10 @@ fn password_paths<'a>(block: &str, peers: &'a mut Option<Vec<BgpPeer>>) -> Vec<(
 
 fn ssh_paths<'a>(block: &str, ssh: &'a mut Ssh) -> Vec<(String, &'a mut PathBuf)> {
     let mut paths = Vec::from_iter(ssh.key.as_mut().map(|path| (format!("{block}.key"), path)));
-    if let Some(Secret::File(path)) = &mut ssh.sudo_password {
-        paths.push((format!("{block}.sudoPassword"), path));
+    for (key, secret) in [("sudoPassword", &mut ssh.sudo_password), ("password", &mut ssh.password)] {
+        if let Some(Secret::File(path)) = secret {
+            paths.push((format!("{block}.{key}"), path));
+        }
     }
     paths
 }

@@ -58,6 +58,7 @@ mod calico;
 mod cilium;
 mod control_plane;
 mod flannel;
+mod held;
 mod host;
 mod k3s;
 mod kube_proxy;
@@ -87,6 +88,7 @@ pub use cilium::{
 };
 pub use control_plane::{Authorities, Authority, Component, ControlPlane, Etcd, HostFile, PortRange, Volume};
 pub use flannel::{Flannel, FlannelBackend};
+pub use held::Held;
 pub use host::{Host, Labels, Role, Runtime};
 pub use k3s::{BundledAddon, Datastore, ExternalDatastore, K3s};
 pub use kube_proxy::{KubeProxy, KubeProxyMode};

@@ -109,13 +109,15 @@ impl Spec {
 
     /// How to reach `host`: its own values over the top-level ones.
     pub fn ssh_for(&self, host: &Host) -> Ssh {
-        let Ssh { user, port, key, jump, sudo_password } = host.ssh.clone();
+        let Ssh { user, port, key, jump, sudo_password, password, options } = host.ssh.clone();
         Ssh {
             user: user.or_else(|| self.ssh.user.clone()),
             port: port.or(self.ssh.port),
             key: key.or_else(|| self.ssh.key.clone()),
             jump: jump.or_else(|| self.ssh.jump.clone()),
             sudo_password: sudo_password.or_else(|| self.ssh.sudo_password.clone()),
+            password: password.or_else(|| self.ssh.password.clone()),
+            options: self.ssh.options.clone().into_iter().chain(options).collect(),
         }
     }
 

@@ -1,12 +1,15 @@
 //! The `ssh` block, and references to secrets.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::{env, fs, io};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
+
+use super::Held;
 
 /// How to reach a host. What is left out comes from your `ssh_config`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -26,6 +29,12 @@ pub struct Ssh {
     pub jump: Option<String>,
     /// Where the password that sudo asks for is kept. A file's final line break is dropped.
     pub sudo_password: Option<Secret>,
+    /// Where the password to log in with is kept, for hosts that take no key. Jump hosts are not given it.
+    pub password: Option<Secret>,
+    /// More options of `ssh_config`, by their names. Kubewright's own, such as the check of host keys, win.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("propertyNames" = {"format": "variable"}, "additionalProperties" = {"type": "string", "format": "line"}))]
+    pub options: BTreeMap<String, String>,
 }
 
 /// Where a secret is kept: `{env: NAME}` or `{file: PATH}`.
@@ -36,6 +45,8 @@ pub enum Secret {
     Env(String),
     /// In this file.
     File(PathBuf),
+    /// In memory. No cluster file can say this: see `Spec::holding`.
+    Held(Held),
 }
 
 /// A secret could not be read.
@@ -63,6 +74,7 @@ impl Secret {
         match self {
             // The cause is left out because `VarError` prints the variable's value.
             Self::Env(name) => env::var(name).map(Into::into).map_err(|_| SecretError::Env { name: name.clone() }),
+            Self::Held(held) => Ok(held.value.clone()),
             Self::File(path) => {
                 let whole: SecretString =
                     fs::read_to_string(path).map_err(|source| SecretError::File { path: path.clone(), source })?.into();
