@@ -32,6 +32,10 @@ pub enum Command {
     /// Check the cluster file; opens no connection
     #[command(example = "kubewright validate -f home.yaml")]
     Validate,
+    /// Print the cluster file for an Ansible inventory; opens no connection
+    #[command(example = "kubewright import inventory/home/hosts.ini > cluster.yaml")]
+    #[command(example = "kubewright import inventory/home --vault-password-file .vault -e kube_version=1.34.3")]
+    Import(commands::import::Arguments),
     /// Show what `apply` would do, with diffs
     #[command(example = "kubewright plan")]
     #[command(example = "kubewright plan --check --output json")]
@@ -118,6 +122,8 @@ pub struct Common {
     /// The cluster file [default: $KUBEWRIGHT_FILE, or cluster.yaml]
     #[arg(short, long, global = true)]
     pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub ansible: commands::import::Options,
     /// How to print the result; progress always goes to standard error
     #[arg(short, long, global = true, value_enum, default_value_t = Format::Text, value_name = "FORMAT")]
     pub output: Format,

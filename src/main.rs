@@ -38,6 +38,7 @@ async fn run(
     match command {
         Command::Init(own) => commands::init::run(common, &own, output).await,
         Command::Validate => commands::validate::run(common, output),
+        Command::Import(own) => commands::import::run(common, &own, output),
         Command::Plan(own) => commands::plan::run(common, &own, output).await,
         Command::Apply(own) => commands::apply::run(common, &own, output).await,
         Command::Remove(own) => commands::remove::run(common, &own, output).await,

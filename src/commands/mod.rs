@@ -2,6 +2,7 @@
 
 pub mod apply;
 pub mod bundle;
+pub mod import;
 pub mod init;
 pub mod kubeconfig;
 #[cfg(target_os = "linux")]
@@ -37,7 +38,7 @@ impl Common {
     }
 
     fn spec(&self) -> Result<Spec, Failure> {
-        Ok(Spec::load(&self.path())?)
+        self.spec_from_inventory().unwrap_or_else(|| Ok(Spec::load(&self.path())?))
     }
 
     async fn connect<'a>(&self, spec: &'a Spec, output: &'a Output) -> Result<Session<'a>, Failure> {

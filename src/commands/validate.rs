@@ -12,7 +12,7 @@ pub fn run(common: &Common, output: &Output) -> Result<ExitCode, Failure> {
     output.warn(&warnings);
     output.result(
         &json!({"valid": true, "problems": [], "warnings": warnings}),
-        &format!("{} is valid\n", common.path().display()),
+        &format!("{} is valid\n", common.ansible.inventory.first().unwrap_or(&common.path()).display()),
     );
     Ok(ExitCode::SUCCESS)
 }

@@ -26,6 +26,8 @@ const REFUSED: u8 = 2;
 pub enum Failure {
     /// The cluster file has problems.
     Invalid(kubewright_spec::Invalid),
+    /// The inventory has.
+    Inventory(kubewright_ansible::Refused),
     /// The hosts or the cluster have.
     Cluster(kubewright_cluster::Error),
     /// Something on this machine went wrong.
@@ -58,7 +60,7 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// Writes to standard error. A reader that has gone away must not end a run that is changing hosts.
-fn tell(text: &str) {
+pub fn tell(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
@@ -158,6 +160,10 @@ impl Output {
             Failure::Invalid(invalid) => {
                 say(&format!("{invalid}\n"));
                 (json!({"error": "the cluster file is not valid", "valid": false, "problems": invalid.problems}), true)
+            }
+            Failure::Inventory(refused) => {
+                tell(&format!("{refused}\n"));
+                (json!({"error": "the inventory was refused", "valid": false, "problems": refused.0}), true)
             }
             Failure::Cluster(error) => {
                 self.problems(error.problems());

@@ -46,6 +46,9 @@ pub struct Arguments {
 pub async fn run(common: &Common, own: &Arguments, output: &Output) -> Result<ExitCode, Failure> {
     let path = common.path();
     common.refuse_limit()?;
+    if !common.ansible.inventory.is_empty() {
+        return Err(Error::from(Problem::new("`init` reads no inventory").hint("use `kubewright import`")).into());
+    }
     if path.symlink_metadata().is_ok() {
         let problem = Problem::new(format!("{} exists already", path.display()));
         return Err(Error::from(problem.hint("name a new file with `-f`")).into());
