@@ -41,6 +41,8 @@ const TABLE: &[Section] = &[always(&[
 fn translate(draft: &mut Draft) {
     common::name(draft, "cluster_context");
     draft.set("network.cni", "flannel", "");
+    // The playbooks leave swap as it is.
+    draft.set("system.swap", "keep", "");
     k3s_flags::token(draft, "token");
     // A host's name in the inventory stands for that host.
     let is_server = |draft: &Draft, endpoint: &str| {

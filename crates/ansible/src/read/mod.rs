@@ -72,7 +72,7 @@ impl Inventory {
         if path.extension().is_some_and(|extension| extension == "toml") {
             return Err(source.origin.problem("TOML inventories are not read", DYNAMIC));
         }
-        if has_yaml_name(path) {
+        if has_yaml_name(Path::new(&path.as_os_str().to_ascii_lowercase())) {
             match yaml::parse(&text, &source.origin) {
                 Ok(root) if matches!(root.get("plugin"), Some(Data::Text(_))) => {
                     return Err(source.origin.problem("this configures an inventory plugin", DYNAMIC));

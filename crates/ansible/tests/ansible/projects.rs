@@ -3,6 +3,7 @@
 use std::fs;
 
 use kubewright_ansible::{Translation, translate};
+use secrecy::ExposeSecret;
 use serde_json::json;
 
 use crate::{PASSWORD, folder_with, repository, request, translated};
@@ -29,6 +30,14 @@ fn the_fixtures_become_valid_files_without_their_secrets() {
         let spec = fixture(name, None).into_spec().unwrap_or_else(|refused| panic!("{refused}"));
         assert!(!format!("{spec:?} {}", json!(spec)).contains("hunter2"));
     }
+}
+
+#[test]
+fn a_held_secret_is_known_to_what_redacts() {
+    let spec = fixture("dual-stack", None).into_spec().unwrap();
+    let password = spec.load_balancer.bgp.peers.unwrap().remove(0).password.unwrap();
+    assert_eq!(password.reveal().unwrap().expose_secret(), "bgp-hunter2");
+    assert_eq!(spec.held, [password]);
 }
 
 #[test]

@@ -53,6 +53,7 @@ impl Session<'_> {
         let keys = keys.filter(|(path, _)| !path.ends_with(".crt")).map(|(_, text)| text.to_owned());
         let mut secrets: Vec<_> = keys.collect();
         secrets_in(&json!(self.spec), &mut secrets);
+        secrets.extend(self.spec.held.iter().flat_map(Secret::reveal).map(|text| text.expose_secret().to_owned()));
         let packed = flate2::write::GzEncoder::new(destination.file()?, flate2::Compression::fast());
         let mut pack = Pack { archive: tar::Builder::new(packed), redactor: Redactor::new(secrets) };
 

@@ -6,7 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Spec;
+use crate::{Secret, Spec};
 
 /// A secret in memory, which is known by its name. Its value is never written out.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -37,7 +37,8 @@ impl Spec {
         }
         let mut written = serde_json::to_value(self)?;
         hold(&mut written, secrets);
-        serde_json::from_value(written)
+        let held = secrets.iter().map(|(name, value)| Secret::Held(Held { name: name.clone(), value: value.clone() }));
+        Ok(Self { held: held.collect(), ..serde_json::from_value(written)? })
     }
 }
 

@@ -65,6 +65,9 @@ pub struct Spec {
     /// Where binaries and images come from.
     #[serde(default)]
     pub artifacts: Artifacts,
+    /// Every secret that is held in memory, for what must keep them all out of its output.
+    #[serde(skip)]
+    pub held: Vec<crate::Secret>,
 }
 
 /// The cluster's DNS.

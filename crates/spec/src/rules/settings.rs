@@ -124,7 +124,9 @@ pub(super) fn arguments(spec: &Spec, report: &mut Report) {
     }
     kubelet(spec, report, "kubelet", &spec.kubelet);
     for (key, host) in report.items("hosts", &spec.hosts) {
-        kubelet(spec, report, &format!("{key}.kubelet"), &host.kubelet);
+        if host.kubelet != Kubelet::default() {
+            kubelet(spec, report, &format!("{key}.kubelet"), &host.kubelet);
+        }
     }
 }
 
