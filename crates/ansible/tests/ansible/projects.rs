@@ -3,6 +3,7 @@
 use std::fs;
 
 use kubewright_ansible::{Translation, translate};
+use kubewright_spec::Secret;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
@@ -25,11 +26,25 @@ fn the_fixtures_become_valid_files_without_their_secrets() {
         let translation = fixture(name, Some(PASSWORD));
         insta::assert_snapshot!(name, translation.text);
         assert!(!format!("{} {:?}", translation.text, translation.secrets()).contains("hunter2"));
-    }
-    for name in ["dual-stack", "k8s-network"] {
-        let spec = fixture(name, None).into_spec().unwrap_or_else(|refused| panic!("{refused}"));
+        let spec = translation.into_spec().unwrap_or_else(|refused| panic!("{refused}"));
         assert!(!format!("{spec:?} {}", json!(spec)).contains("hunter2"));
     }
+}
+
+#[test]
+fn secrets_go_with_the_spec() {
+    let reveal = |secret: &Option<Secret>| secret.as_ref().unwrap().reveal().unwrap().expose_secret().to_owned();
+    let spec = fixture("k3s-calico", Some(PASSWORD)).into_spec().unwrap();
+    assert_eq!(
+        [reveal(&spec.kubernetes.k3s.token), reveal(&spec.ssh.sudo_password)],
+        ["token-hunter2", "sudo-hunter2"]
+    );
+    let translation = fixture("k3s-io", None);
+    let plain = translation.check().unwrap();
+    let spec = translation.into_spec().unwrap();
+    assert_eq!(reveal(&spec.proxy.unwrap().password), "proxy-hunter2");
+    assert_eq!(reveal(&spec.hosts[1].ssh.password), "login-hunter2");
+    assert_eq!((spec.network, spec.load_balancer, spec.api), (plain.network, plain.load_balancer, plain.api));
 }
 
 #[test]
