@@ -18,7 +18,9 @@ pub fn for_looking(own: &Arguments) -> String {
         .iter()
         .zip(1..)
         .map(|(host, number)| host_line(own, host, &format!("role: control-plane, name: host{number}")));
-    format!("{}hosts:\n{}", head(own), lines.collect::<String>())
+    // Hosts may be in the default networks. These are set aside for benchmarks.
+    let networks = "network: {pods: 198.18.0.0/16, services: 198.19.0.0/16}";
+    format!("{}{networks}\nhosts:\n{}", head(own), lines.collect::<String>())
 }
 
 /// A file with the hosts that were looked at.
