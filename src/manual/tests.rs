@@ -104,6 +104,8 @@ fn every_link_in_the_docs_leads_somewhere() {
 fn the_schema_explains_every_key_in_the_users_terms() {
     let schema = kubewright_spec::manual::json_schema();
     assert_eq!(schema["properties"]["network"]["properties"]["cni"]["default"], json!("bridge"));
+    let sysctl = &schema["properties"]["system"]["properties"]["sysctls"]["additionalProperties"];
+    assert!(sysctl["type"].as_array().unwrap().contains(&json!("number")), "an editor would mark `vm.swappiness: 1`");
     let mut pending = vec![&schema];
     while let Some(schema) = pending.pop() {
         for (name, key) in schema["properties"].as_object().into_iter().flatten() {

@@ -8,8 +8,8 @@ use serde_json::{Value as Json, json};
 use super::{explanation, stated_default};
 use crate::{Spec, formats};
 
-/// The formats whose values may look like a number or a boolean, and are then read as the text typed.
-const MAY_BE_BARE: &[&str] = &["any", "dns-label", "label-value", "text"];
+/// The formats whose values may be empty or look like a number or a boolean, and are then read as the text typed.
+const MAY_BE_BARE: &[&str] = &["any", "dns-label", "label-value", "line", "text"];
 
 /// The file's schema in draft 7, the newest that every YAML editor reads.
 pub fn json_schema() -> Json {
@@ -43,6 +43,6 @@ fn tidy(schema: &mut Schema) {
         keys.insert("examples".into(), json!([format.example]));
     }
     if MAY_BE_BARE.contains(&format.name) {
-        keys.insert("type".into(), types.into_iter().chain([json!("number"), json!("boolean")]).collect());
+        keys.insert("type".into(), json!(["string", "number", "boolean", "null"]));
     }
 }
