@@ -49,7 +49,7 @@ pub async fn restore(common: &Common, own: &Restore, output: &Output) -> Result<
     let backup = own.backup.as_deref().map(Backup::open).transpose().map_err(Error::from)?;
     common.require_consent()?;
     let confirm = async |summary: &Summary| {
-        output.preview(summary, &describe(summary, Detail::Lines));
+        output.preview(summary, &describe(summary, common.detail(Detail::Lines)));
         common.yes || output.ask(&format!("Type `{}` to go ahead: ", spec.name), |answer| answer == spec.name).await
     };
     let summary = common.connect(&spec, output).await?.restore(backup, confirm).await?;

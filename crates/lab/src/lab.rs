@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::folder::{self, Folder};
 use crate::host::Host;
 use crate::layout::Layout;
+use crate::routers::Routers;
 use crate::status::Status;
 use crate::supplies::Supplies;
 use crate::switch::Switch;
@@ -63,7 +64,7 @@ impl Lab {
         let supplies = Supplies::choose(&original.spec)?;
         let copy = original.for_lab(supplies.origin, &own)?;
         // The layout is worked out twice: now to refuse before anything slow, and again under the lock.
-        lab.layout()?.extended(&copy.spec)?;
+        Routers::of(&copy.spec, &lab.layout()?.extended(&copy.spec)?)?.require_bird()?;
 
         progress(&format!("Artifacts come from {}", supplies.origin));
         let base = supplies.base(progress).await?;
@@ -79,6 +80,7 @@ impl Lab {
 
         progress("Booting the hosts");
         Switch::of(lab).start(&layout.gateways)?;
+        Routers::of(&copy.spec, &layout)?.start(lab)?;
         let boot = |host: Host<'_>| host.plug(true).and_then(|()| host.power_on());
         system::parallel(&layout.machines, |machine| boot(Host::new(lab, machine))).map(drop)
     }

@@ -12,6 +12,7 @@ mod folder;
 mod host;
 mod lab;
 mod layout;
+mod routers;
 mod status;
 mod supplies;
 mod switch;
