@@ -9,6 +9,8 @@ use crate::{API_PORT, Cluster, Error, EtcdStart, Node, settings, socket, stage};
 
 pub(super) const CERTIFICATES: &str = "certificates";
 pub(super) const ETCD: &str = "etcd";
+const ETCD_MEMBER: &str = "/var/lib/etcd/member";
+const PEER_CA: &str = "peer-trusted-ca-file";
 
 const LEAVES: [&str; 7] = [
     "apiserver",
@@ -54,12 +56,20 @@ pub(super) fn etcd(cluster: &Cluster<'_>, etcd: &EtcdStart) -> Part {
     // The member list stays out of the stored configuration, where it would mislead later joins.
     let mut own = config::shared(cluster);
     own["etcd"]["local"]["imageTag"] = cluster.versions.etcd.tag().into();
-    let from = made_from(cluster, [own["etcd"].to_string(), etcd.members.join(",")]);
-    let mut arguments = cluster.spec.control_plane.etcd.args.clone();
+    let from = made_from(cluster, [own["etcd"].to_string(), etcd.members.join(","), ETCD_MEMBER.into()]);
+    let (mut arguments, is_founding) = (cluster.spec.control_plane.etcd.args.clone(), etcd.founder && !etcd.has_data);
     arguments.set("initial-cluster", etcd.members.join(","));
-    arguments.set("initial-cluster-state", if etcd.founder && !etcd.has_data { "new" } else { "existing" });
+    arguments.set("initial-cluster-state", if is_founding { "new" } else { "existing" });
+    // The manifest goes on saying `new`, since changing it restarts etcd. So that a founder whose disk is lost does not
+    // start empty, the way to a file that it can't do without leads through the folder of its data.
+    if is_founding {
+        let given = arguments.pairs().find(|(name, _)| *name == PEER_CA).map(|(_, path)| path.to_owned());
+        let path = given.unwrap_or_else(|| format!("{PKI}/etcd/ca.crt"));
+        arguments.set(PEER_CA, format!("{ETCD_MEMBER}/../../../..{path}"));
+    }
     own["etcd"]["local"]["extraArgs"] = config::arguments(arguments.pairs());
-    resources.extend(pod("etcd", phase("etcd", [yaml(&own)]), from, Vec::new()));
+    let by = phase("etcd", [yaml(&own)].into_iter().chain(is_founding.then(|| ETCD_MEMBER.into())));
+    resources.extend(pod("etcd", by, from, Vec::new()));
     Part::new(ETCD, resources)
 }
 

@@ -55,7 +55,11 @@ user_kubeconfig() {
   land "$1" 600
 }
 
-etcd() { quietly with_configuration "$1" etcd local; }
+# etcd CLUSTER_CONFIGURATION [FOLDER]: a founder starts only where its FOLDER is.
+etcd() {
+  [ $# = 1 ] || (umask 077 && mkdir -p "$2")
+  quietly with_configuration "$1" etcd local
+}
 
 control_plane() {
   # The kubelet would make this for the pods to mount, where `reset` would not know of it.
