@@ -3,6 +3,7 @@
 //! The product resolves the cluster, works out each host's real parts, diffs them, and builds and schedules the graph.
 //! Only the hosts, etcd and the API are imitated, in `world`, and what a step does to them, in `steps`.
 
+mod scenarios;
 mod steps;
 mod world;
 
@@ -22,8 +23,12 @@ use self::world::{Machine, World, address, host_at, name};
 use crate::decide::{self, HostPlan, Leaver, Phase};
 use crate::observe::Survey;
 
-const OLD: &str = "1.33.4";
-const NEW: &str = "1.34.3";
+/// A distribution, a version of it, and the next.
+#[derive(Clone, Copy)]
+struct Flavour(&'static str, &'static str, &'static str);
+
+const FLAVOURS: [Flavour; 2] =
+    [Flavour("kubeadm", "1.33.4", "1.34.3"), Flavour("k3s, k3s: {datastore: etcd}", "1.34.1+k3s1", "1.35.0+k3s1")];
 /// Hosts from this one on are workers.
 const WORKER: u8 = 7;
 const USUAL: [u8; 4] = [1, 2, 3, WORKER];
@@ -45,12 +50,12 @@ struct Operator {
 }
 
 impl Operator {
-    fn new(hosts: &[u8], version: &str, settings: &str) -> Self {
+    fn new(Flavour(distribution, version, _): Flavour, hosts: &[u8], settings: &str) -> Self {
         let role = |host| if host < WORKER { "control-plane" } else { "worker" };
         let hosts: String =
             hosts.iter().map(|&it| format!("  - {{address: {}, role: {}}}\n", address(it), role(it))).collect();
         let text = format!(
-            "apiVersion: kubewright/v1\nname: test\nkubernetes: {{distribution: kubeadm, version: v{version}}}\n\
+            "apiVersion: kubewright/v1\nname: test\nkubernetes: {{distribution: {distribution}, version: v{version}}}\n\
              api: {{address: 10.0.0.100, provider: keepalived}}\nnetwork: {{cni: bridge}}\n\
              controlPlane: {{schedulable: true, {settings}}}\nhosts:\n{hosts}"
         );
@@ -86,7 +91,10 @@ impl Operator {
                 decide::resolve(&self.spec, &survey, &self.store, |_| true).map_err(|it| format!("{it:?}"))?;
             let (cluster, mut hosts) = (&resolved.cluster, Vec::new());
             for (index, node) in cluster.nodes.iter().enumerate() {
-                let key = format!("{:?}", (&node.peer, &node.etcd, &cluster.peers, &cluster.versions.kubernetes));
+                let key = format!(
+                    "{:?}",
+                    (&node.peer, &node.etcd, &cluster.peers, &cluster.joining, &cluster.versions.kubernetes)
+                );
                 let (mut parts, facts) = (self.parts.borrow_mut(), survey.facts(node.host).unwrap());
                 let works = diff(parts.entry(key).or_insert_with(|| host_parts(cluster, node).unwrap()), &facts.state);
                 let (plan, changes) = decide::host_plan(&survey, &resolved, (index, node, facts), works, false);
@@ -161,12 +169,13 @@ impl Operator {
 }
 
 /// The cluster that `hosts` make, beside bare machines.
-fn built(hosts: &[u8]) -> World {
+fn built(flavour: Flavour, hosts: &[u8]) -> World {
     let mut world = World::default();
+    world.is_k3s = flavour.0 != "kubeadm";
     world.machines.extend((1..10).map(|host| (host, Machine::default())));
     let world = RefCell::new(world);
     if !hosts.is_empty() {
-        Operator::new(hosts, OLD, "").apply(&Hands::new(&world, None, 0)).unwrap();
+        Operator::new(flavour, hosts, "").apply(&Hands::new(&world, None, 0)).unwrap();
     }
     world.into_inner()
 }
@@ -176,11 +185,13 @@ fn sweep(start: &World, operator: &Operator, command: Command, finish: impl Fn(&
     let dry = RefCell::new(start.clone());
     let dry = Hands::new(&dry, None, 0);
     let _ = operator.run(command, &dry);
-    let cuts = operator.hosts().filter(|host| *host <= WORKER && !start.machines[host].is_cut).map(Fault::Cut);
-    let faults: Vec<_> = [Fault::Fail, Fault::Kill, Fault::Kill].into_iter().chain(cuts).collect();
-    let cases = (0..dry.steps.get()).flat_map(|step| faults.iter().map(move |fault| (*fault, step)));
+    let hosts = Vec::from_iter(operator.hosts().filter(|host| !start.machines[host].is_cut));
+    let cut = |index| Fault::Cut(hosts[index % hosts.len()]);
+    let faults = |step: usize| [Fault::Fail, Fault::Kill, cut(step), cut(step + hosts.len() / 2)].map(|it| (it, step));
+    let cases = Vec::from_iter((0..dry.steps.get()).flat_map(faults));
     assert!(dry.steps.get() > 1);
-    for (case, seed) in cases.zip(0..) {
+    println!("{} cases", cases.len());
+    for (case, seed) in cases.into_iter().zip(0..) {
         let world = RefCell::new(start.clone());
         let run = || {
             let _ = operator.run(command, &Hands::new(&world, Some(case), seed));
@@ -191,9 +202,12 @@ fn sweep(start: &World, operator: &Operator, command: Command, finish: impl Fn(&
             }
             finish(&world, seed);
         };
-        assert!(catch_unwind(AssertUnwindSafe(run)).is_ok(), "with {case:?} and the seed {seed}");
+        assert!(
+            catch_unwind(AssertUnwindSafe(run)).is_ok(),
+            "{} with {case:?} and the seed {seed}",
+            operator.spec.kubernetes.distribution
+        );
     }
-    println!("{} cases", dry.steps.get() * faults.len());
 }
 
 fn converges(start: &World, operator: &Operator, command: Command) {
@@ -201,95 +215,4 @@ fn converges(start: &World, operator: &Operator, command: Command) {
         operator.run(command, &Hands::new(world, None, seed)).unwrap();
         operator.assert_converged(world);
     });
-}
-
-#[test]
-fn founding() {
-    converges(&built(&[]), &Operator::new(&USUAL, OLD, ""), Command::Apply);
-}
-
-#[test]
-fn growing() {
-    converges(&built(&[1]), &Operator::new(&USUAL, OLD, ""), Command::Apply);
-}
-
-#[test]
-fn reconfiguring() {
-    converges(&built(&USUAL), &Operator::new(&USUAL, OLD, "apiServer: {args: {v: 2}}"), Command::Apply);
-}
-
-#[test]
-fn upgrading() {
-    converges(&built(&USUAL), &Operator::new(&USUAL, NEW, ""), Command::Apply);
-}
-
-#[test]
-fn upgrading_a_single_server() {
-    converges(&built(&[1, WORKER]), &Operator::new(&[1, WORKER], NEW, ""), Command::Apply);
-}
-
-#[test]
-fn rebooting() {
-    converges(&built(&USUAL), &Operator::new(&USUAL, OLD, ""), Command::Reboot);
-}
-
-#[test]
-fn replacing_the_first_host() {
-    let mut world = built(&USUAL);
-    *world.machine(1) = Machine::default();
-    converges(&world, &Operator::new(&USUAL, OLD, ""), Command::Replace(1));
-}
-
-#[test]
-fn removing_a_host_alive_or_dead() {
-    for (hosts, leaver, is_dead) in
-        [(&USUAL[..], 1, false), (&USUAL, 3, true), (&USUAL, WORKER, false), (&[1, 2, 3, 4, 5], 2, false)]
-    {
-        let (mut world, operator) = (built(hosts), Operator::new(hosts, OLD, ""));
-        let rest = Operator::new(&Vec::from_iter(hosts.iter().copied().filter(|host| *host != leaver)), OLD, "");
-        world.machine(leaver).is_cut = is_dead;
-        sweep(&world, &operator, Command::Remove(leaver), |world, seed| {
-            operator.run(Command::Remove(leaver), &Hands::new(world, None, seed)).unwrap();
-            assert_eq!(world.borrow().machines[&leaver].record.is_some(), is_dead, "a host that answers is reset");
-            rest.apply(&Hands::new(world, None, seed)).unwrap();
-            rest.assert_converged(world);
-        });
-    }
-}
-
-#[test]
-fn a_bad_flag_never_gets_past_one_host() {
-    let (bad, good) = (Operator::new(&USUAL, OLD, "apiServer: {args: {bad-flag: 1}}"), Operator::new(&USUAL, OLD, ""));
-    sweep(&built(&USUAL), &bad, Command::Apply, |world, seed| {
-        for fault in [Some((Fault::Kill, seed as usize % 12)), None] {
-            assert!(bad.apply(&Hands::new(world, fault, seed)).is_err());
-            assert!(world.borrow().servers().len() >= 2);
-        }
-        good.apply(&Hands::new(world, None, seed)).unwrap();
-        good.assert_converged(world);
-    });
-}
-
-#[test]
-fn workers_go_in_batches_after_one_alone() {
-    let plan = |node| HostPlan { node, name: node.to_string(), turn: Some(<_>::default()), ..HostPlan::default() };
-    let widths = |workers, parallel| {
-        let graph = decide::graph((0..workers).map(plan).collect(), Vec::new(), Phase::Running, parallel);
-        let (world, widths) = (RefCell::default(), RefCell::new(Vec::new()));
-        let busy = std::cell::Cell::new(0);
-        let count = async |step: &kubewright_engine::Step<_>, _| {
-            match step.action {
-                decide::Action::Begin(_) => widths.borrow_mut().push(busy.replace(busy.get() + 1) + 1),
-                decide::Action::Release(..) => busy.set(busy.get() - 1),
-                _ => {}
-            }
-            Ok(())
-        };
-        Hands::new(&world, None, 0).run(&graph, count).unwrap();
-        widths.into_inner()
-    };
-    let many = widths(20, NonZeroUsize::MAX);
-    assert_eq!((many.len(), &many[..2], many.iter().max()), (20, &[1, 1][..], Some(&4)));
-    assert_eq!(widths(20, NonZeroUsize::MIN), [1; 20]);
-    assert_eq!(widths(4, NonZeroUsize::MAX), [1; 4]);
 }

@@ -156,7 +156,7 @@ impl<'w> Hands<'w> {
                 match resource {
                     Resource::File(file) if file.path == MEMBER_FILE => machine.record = Record::parse(&file.text).ok(),
                     Resource::File(file) if file.path == ETCD_STARTED => machine.etcd_has_served = true,
-                    Resource::Binary { program, .. } if program.name == "kubelet" => {
+                    Resource::Binary { program, .. } if ["kubelet", "k3s"].contains(&&*program.name) => {
                         machine.kubelet_program = Some(program.version.clone());
                     }
                     Resource::Generated(file) if file.path.ends_with("/etcd.yaml") => {
@@ -170,7 +170,15 @@ impl<'w> Hands<'w> {
                     Resource::StaticPod(pod) if work.interrupts() && pod.name == "etcd" => {
                         machine.is_etcd_restarting = true
                     }
-                    Resource::Unit(unit) if unit.name == "kubelet" => {
+                    Resource::File(file) if file.path.ends_with("first-start.yaml") => {
+                        machine.etcd_manifest.clone_from(&node.etcd)
+                    }
+                    Resource::Unit(unit) if unit.name == "k3s" => {
+                        machine.kubelet.clone_from(&machine.kubelet_program);
+                        machine.server = machine.kubelet.clone().map(|version| Server { version, has_bad_flag });
+                        machine.is_etcd_restarting = true;
+                    }
+                    Resource::Unit(unit) if ["kubelet", "k3s-agent"].contains(&&*unit.name) => {
                         machine.kubelet.clone_from(&machine.kubelet_program)
                     }
                     _ => {}
@@ -179,10 +187,12 @@ impl<'w> Hands<'w> {
         })?;
         self.check_kubelet(host, before);
         self.pause().await;
-        let restarts = |name| work.resources().any(|it| matches!(it, Resource::StaticPod(pod) if pod.name == name));
+        let restarts = |name| {
+            work.resources().any(|it| matches!(it, Resource::StaticPod(it) | Resource::Unit(it) if it.name == name))
+        };
         self.change(|world| {
             let machine = world.machine(host);
-            machine.is_etcd_restarting &= !restarts("etcd");
+            machine.is_etcd_restarting &= !restarts("etcd") && !restarts("k3s");
             machine.is_server_restarting &= !restarts("kube-apiserver");
         });
         if fails { Err("it fails".into()) } else { Ok(()) }
@@ -248,6 +258,17 @@ impl<'w> Hands<'w> {
                 assert!(machine.authority.is_none_or(|own| own == authority), "a host gets a second authority");
                 (machine.authority, machine.has_keys) = (Some(authority), cluster.nodes[*node].is_control_plane());
             }),
+            Action::Enrol(node) if cluster.spec.is_k3s() => {
+                let check = |world: &mut World| {
+                    let learners =
+                        world.members.iter().filter(|it| it.is_learner).filter_map(|it| it.address().map(host_at));
+                    assert!(
+                        learners.filter(|it| *it != host(node)).all(|it| world.machines[&it].is_cut),
+                        "two join at once"
+                    );
+                };
+                self.through(entry, check).await
+            }
             Action::Enrol(node) => {
                 let is_listed = |world: &World| world.member(host(node)).is_some();
                 self.until("room", |world| is_listed(world) || world.members.iter().all(|it| !it.is_learner)).await?;

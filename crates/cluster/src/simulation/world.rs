@@ -44,6 +44,8 @@ pub(super) struct Machine {
 
 #[derive(Clone, Default)]
 pub(super) struct World {
+    /// One process is then etcd, the API server and the kubelet, and it adds itself to etcd.
+    pub(super) is_k3s: bool,
     /// By the last byte of their addresses.
     pub(super) machines: BTreeMap<u8, Machine>,
     pub(super) authorities: usize,
@@ -89,7 +91,8 @@ impl World {
     pub(super) fn etcd_runs(&self, host: u8) -> bool {
         let machine = &self.machines[&host];
         let is_listed = self.member(host).is_some_and(|member| machine.etcd_data.as_ref() == Some(&member.id));
-        is_listed && machine.kubelet.is_some() && !machine.is_etcd_restarting
+        let crashes = self.is_k3s && machine.server.as_ref().is_some_and(|server| server.has_bad_flag);
+        is_listed && machine.kubelet.is_some() && !machine.is_etcd_restarting && !crashes
     }
 
     fn votes(&self, member: &Member) -> bool {
@@ -160,8 +163,14 @@ impl World {
                 (1..10).filter(founder).for_each(|host| self.add_member(host, false));
             }
             assert_eq!(self.founders, start.members, "a second cluster is founded");
-        } else if machine.is_cut || !self.has_quorum() || start.members.len() != self.members.len() {
+        } else if machine.is_cut || !self.has_quorum() || (!self.is_k3s && start.members.len() != self.members.len()) {
             return;
+        } else if self.is_k3s && self.member(host).is_none() {
+            // etcd takes one learner at a time.
+            if self.members.iter().any(|member| member.is_learner) {
+                return;
+            }
+            self.add_member(host, true);
         }
         let Some(member) = self.members.iter_mut().find(|it| it.address() == Some(address(host))) else { return };
         assert!(member.client_urls.is_empty(), "a member starts without the data that it had");
@@ -176,7 +185,7 @@ impl World {
             let own = host_at(host.address.parse().unwrap());
             match &self.machines[&own] {
                 Machine { is_cut: true, .. } => survey.unreachable.push((host, Problem::new("cannot connect"))),
-                machine => survey.seen.push(Seen { host, facts: machine.facts(own) }),
+                machine => survey.seen.push(Seen { host, facts: machine.facts(own, self.is_k3s) }),
             }
         }
         survey.running = self.servers().first().map(|&host| Running {
@@ -190,7 +199,7 @@ impl World {
 }
 
 impl Machine {
-    fn facts(&self, host: u8) -> Facts {
+    fn facts(&self, host: u8, is_k3s: bool) -> Facts {
         let own = json!({"local": address(host), "prefixlen": 24, "scope": "global"});
         let links = json!([{"ifname": "eth0", "mtu": 1500, "addr_info": [own]}]).to_string();
         let image = |server: &Server| format!("registry.k8s.io/kube-apiserver:v{}", server.version).parse().unwrap();
@@ -205,7 +214,7 @@ impl Machine {
                 etcd_has_served: self.etcd_has_served,
                 ..Standing::default()
             },
-            pod_images: self.server.iter().map(image).collect(),
+            pod_images: self.server.iter().filter(|_| !is_k3s).map(image).collect(),
             authority: Authority::from_files(|_| "key").filter(|_| self.has_keys),
             has_kubelet_certificate: self.authority.is_some(),
             datastore: self.etcd_data.as_ref().map(|_| Datastore::Etcd),
