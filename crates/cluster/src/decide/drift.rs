@@ -71,8 +71,13 @@ pub(super) fn versions(spec: &Spec, survey: &Survey<'_>, store: &Store) -> Resul
     let Some(record) = records(survey).into_iter().max_by_key(|record| &record.versions.kubernetes) else {
         return fresh_versions(spec, store);
     };
-    let running = follow_kubeadm_upgrade(record.versions.clone(), survey)?;
-    match spec.kubernetes.version.as_ref().is_none_or(|wanted| *wanted == running.kubernetes) {
+    let stays = |at: &Versions| spec.kubernetes.version.as_ref().is_none_or(|wanted| *wanted == at.kubernetes);
+    let running = match follow_kubeadm_upgrade(record.versions.clone(), survey) {
+        // An upgrade that was begun by hand is finished like any other.
+        Err(_) if !stays(&record.versions) => record.versions.clone(),
+        running => running?,
+    };
+    match stays(&running) {
         true => Ok(running),
         false => super::upgrade::moved(spec, survey, running, fresh_versions(spec, store)?),
     }
@@ -115,7 +120,9 @@ fn follow_kubeadm_upgrade(recorded: Versions, survey: &Survey<'_>) -> Result<Ver
     };
     if servers.iter().any(|version| version != newest) {
         let message = format!("only some of the control-plane hosts run v{newest}");
-        return Err(Problem::new(message).hint("finish that upgrade on the others, or put back what was edited"));
+        return Err(Problem::new(message).hint(format!(
+            "set `kubernetes.version` to v{newest} to finish that upgrade, or put back what was edited"
+        )));
     }
     let [old, new] =
         [&recorded.kubernetes, newest].map(|version| catalog::kubeadm_images(version).map_err(Problem::new));
