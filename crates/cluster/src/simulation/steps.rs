@@ -80,6 +80,9 @@ impl<'w> Hands<'w> {
         how(&mut world);
         world.settle();
         assert!(world.has_quorum() || !had_quorum, "quorum is lost");
+        let broken =
+            world.machines.values().filter(|machine| machine.server.as_ref().is_some_and(|it| it.has_bad_flag));
+        assert!(broken.count() <= 1, "a bad change reaches a second host");
     }
 
     fn on(&self, host: u8, how: impl FnOnce(&mut Machine)) -> Done {
