@@ -8,7 +8,7 @@ use kubewright_engine::{Graph, Step, StepId};
 use kubewright_resources::api::{self, NodeFields};
 use kubewright_resources::host;
 
-use super::{Health, HostPlan, Phase};
+use super::{HostPlan, Phase};
 
 /// At most one in so many workers is disturbed at a time.
 const BATCHES: usize = 5;
@@ -40,8 +40,8 @@ pub(crate) enum Action {
     Begin(usize),
     /// Cordons a Node and moves its pods away.
     Drain(usize),
-    /// Puts a part on a host in its turn, behind the gate. It is rolled back if it harms a host that was well.
-    Change(usize, host::Work, Health),
+    /// Puts a part on a host in its turn, behind the gate. If so told, it is rolled back when it harms the host.
+    Change(usize, host::Work, bool),
     /// Reboots a host, behind the gate.
     Reboot(usize),
     /// Waits for a Node to report the cluster's version.
@@ -124,7 +124,7 @@ impl Lane {
     }
 
     /// Adds the host's turn as one chain, and returns its end.
-    fn take_turn(&mut self, graph: &mut Graph<Action>, after: StepId) -> StepId {
+    fn take_turn(&mut self, graph: &mut Graph<Action>, after: StepId, is_last: bool) -> StepId {
         let Some(mut turn) = self.plan.turn.take() else { return after };
         let (node, is_server) = (self.plan.node, self.plan.is_control_plane);
         let mut last = graph.add(self.step("begin", Action::Begin(node)), self.all().into_iter().chain([after]));
@@ -137,14 +137,14 @@ impl Lane {
         // A kubelet must never be newer than the API server that it talks to.
         turn.works.sort_by_key(|work| is_server && turn.upgrades && work.part == stage::KUBELET && work.interrupts());
         let mut awaits_server = is_server;
-        for work in turn.works {
+        for work in std::mem::take(&mut turn.works) {
             if awaits_server && work.needs.contains(&stage::SERVING) {
                 (last, awaits_server) = (self.await_server(graph, [last]), false);
             }
             let part = work.part.clone();
             if !work.is_empty() {
-                let exclusive = is_server && work.interrupts();
-                let step = self.step(&part, Action::Change(node, work, turn.health));
+                let (exclusive, rolls_back) = (is_server && work.interrupts(), turn.may_roll_back(&work, is_last));
+                let step = self.step(&part, Action::Change(node, work, rolls_back));
                 last = graph.add(step.exclusive_if(exclusive), [last]);
             }
             self.reached.insert(part, last);
@@ -285,8 +285,9 @@ fn tend_voters(graph: &mut Graph<Action>, voters: &mut [Lane], after: [StepId; 2
         }
     }
     let mut last = graph.milestone(needs);
-    for lane in queue(voters) {
-        last = lane.take_turn(graph, last);
+    let mut waiting = queue(voters).into_iter().peekable();
+    while let Some(lane) = waiting.next() {
+        last = lane.take_turn(graph, last, waiting.peek().is_none());
         lane.mark(graph, [last]);
     }
     last
@@ -305,7 +306,7 @@ fn in_batches(graph: &mut Graph<Action>, workers: &mut [Lane], mut last: StepId,
     let mut waiting = queue(workers);
     let Some((first, rest)) = waiting.split_at_mut_checked(1) else { return };
     for batch in std::iter::once(first).chain(rest.chunks_mut(size)) {
-        let ends: Vec<_> = batch.iter_mut().map(|lane| lane.take_turn(graph, last)).collect();
+        let ends: Vec<_> = batch.iter_mut().map(|lane| lane.take_turn(graph, last, false)).collect();
         last = graph.milestone(ends);
     }
 }

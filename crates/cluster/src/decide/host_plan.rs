@@ -72,7 +72,9 @@ pub(crate) fn host_plan(
     let needs_turn = upgrades || is_cordoned || works.iter().any(|work| work.interrupts() && !work.follows_api);
     let turn = survey.running.as_ref().filter(|_| phase == Phase::Running && runs && needs_turn).map(|running| {
         let turn = Turn::new(node, live, &running.nodes, upgrades);
-        Turn { works: turn::take_disturbing(&mut works), upgrades, ..turn }
+        let crosses = live.and_then(kubelet_version).is_some_and(|it| it.minor != wanted.0);
+        let datastore = crosses.then_some(if resolved.cluster.spec.is_k3s() { "k3s" } else { "etcd" });
+        Turn { works: turn::take_disturbing(&mut works), upgrades, datastore, ..turn }
     });
 
     let plan = HostPlan {

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use kubewright_components::stage;
-use kubewright_resources::host::Work;
+use kubewright_resources::host::{Resource, Work};
 
 /// Marks a cordon as Kubewright's, so that a later run lifts it, and lifts no other.
 pub(crate) const CORDON_ANNOTATION: &str = "kubewright/cordoned";
@@ -27,6 +27,8 @@ pub(crate) struct Turn {
     pub(crate) health: Health,
     /// Its kubelet moves to another version.
     pub(crate) upgrades: bool,
+    /// The process that holds its etcd member, if that may move to another minor release.
+    pub(crate) datastore: Option<&'static str>,
     pub(crate) drains: bool,
     pub(crate) reboots: bool,
     /// Its Node is ready now, so the turn ends only when it is again.
@@ -66,6 +68,12 @@ impl Turn {
         let drains = wants_drain && own.is_some() && nodes.len() > 1;
         Self { health, drains, is_ready: own.is_some_and(is_ready), ..Self::default() }
     }
+
+    /// Whether `work` is undone if it harms the host. Once the `last` member has started a newer etcd, no older one can.
+    pub(crate) fn may_roll_back(&self, work: &Work, last: bool) -> bool {
+        let holds_data = |resource: &Resource| matches!(resource, Resource::Unit(it) | Resource::StaticPod(it) if Some(&*it.name) == self.datastore);
+        self.health == Health::Well && work.interrupts() && !(last && work.resources().any(holds_data))
+    }
 }
 
 /// Takes out of `works` those that change what a running process reads, and those that must follow them.
@@ -80,4 +88,24 @@ pub(super) fn take_disturbing(works: &mut Vec<Work>) -> Vec<Work> {
         if waits && !work.follows_api { held.push(work) } else { works.push(work) }
     }
     held
+}
+
+#[cfg(test)]
+mod tests {
+    use kubewright_resources::Sections;
+    use kubewright_resources::host::{Part, Process, State, diff};
+
+    use super::*;
+
+    #[test]
+    fn a_newer_etcd_is_not_rolled_back_on_the_last_member() {
+        let receipt = "\n@@ receipt\nkubewright-receipt 1\npod\tetcd\ta\told\t.\npod\tother\tb\told\t.";
+        let part = |name| Part::new(name, [Resource::StaticPod(Process::new(name, ["/manifest"]))]);
+        let works = diff(&[part("etcd"), part("other")], &State::parse(&Sections::parse(receipt)).unwrap());
+        let turn = Turn { datastore: Some("etcd"), ..Turn::default() };
+        let cases = [(0, false), (0, true), (1, true)];
+        assert_eq!(cases.map(|(index, last)| turn.may_roll_back(&works[index], last)), [true, false, true]);
+        assert!(Turn::default().may_roll_back(&works[0], true));
+        assert!(!Turn { health: Health::Ailing, ..turn }.may_roll_back(&works[1], false));
+    }
 }

@@ -84,7 +84,9 @@ fn check_route(
             "`kubernetes.version` is v{to}, but the cluster runs v{newest}, and can't go back"
         ))
         .hint(format!(
-            "name v{newest} or later; or `kubewright reset`, and `restore` a backup from before the upgrade"
+            "name v{newest} or later. To go back, FIRST copy the backup from before the upgrade out of \
+             /var/lib/kubewright/backups on a control-plane host, as `kubewright reset` deletes it; then reset, and \
+             `restore` that copy"
         )));
     }
 
@@ -161,10 +163,9 @@ fn upgrades(host: &HostPlan) -> bool {
     host.turn.as_ref().is_some_and(|turn| turn.upgrades)
 }
 
-/// Whether this plan takes the first node to the version, rather than carrying on.
+/// Whether this plan begins an upgrade, rather than carrying on. The backup comes before any host records the version.
 pub(crate) fn begins_upgrade(survey: &Survey<'_>, to: &Version, hosts: &[HostPlan]) -> bool {
-    let mut versions = survey.running.iter().flat_map(|running| &running.nodes).filter_map(kubelet_version);
-    hosts.iter().any(upgrades) && versions.all(|version| release(&version) != release(to))
+    hosts.iter().any(upgrades) && super::drift::records(survey).iter().all(|it| it.versions.kubernetes != *to)
 }
 
 /// Refuses an upgrade that would leave a kubelet newer than an API server. `hosts` are those that may be changed.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::future::OptionFuture;
+use kubewright_resources::host::Watchdog;
 use kubewright_resources::wait::{Unmet, until};
 
 use super::Run;
@@ -34,6 +35,16 @@ impl Run<'_> {
 
     /// Waits until all that `worked` on a host works again.
     pub(super) async fn await_return(&self, node: usize, worked: Worked) -> Result<(), Problem> {
+        let units = self.cluster.units(&self.cluster.nodes[node]);
+        self.await_return_under(Watchdog::new(&**self.remote(node)?, &units), node, worked).await
+    }
+
+    pub(super) async fn await_return_under(
+        &self,
+        watchdog: Watchdog<'_>,
+        node: usize,
+        worked: Worked,
+    ) -> Result<(), Problem> {
         let server = self.server(node)?;
         let (etcd, api) = (server.etcd.as_ref(), server.api.kube());
         let is_back = async || {
@@ -45,7 +56,7 @@ impl Run<'_> {
             }
             Ok(())
         };
-        self.watching(node, "the host to serve again", RETURN_DEADLINE, is_back).await
+        watchdog.until("the host to serve again", RETURN_DEADLINE, is_back).await.map_err(Problem::new)
     }
 
     /// Does `work` on a host if quorum can spare it, then waits until all that worked there before works again.

@@ -12,7 +12,7 @@ use kubewright_components::Cluster;
 use kubewright_engine::{Graph, Step};
 use kubewright_remote::Remote;
 use kubewright_resources::api::Site;
-use kubewright_resources::host::changing;
+use kubewright_resources::host::{Resource, changing};
 use tokio::sync::watch;
 
 pub(crate) use drain::{Drain, Unmanaged};
@@ -73,18 +73,22 @@ impl Run<'_> {
     async fn perform(&self, step: &Step<Action>, entry: &Server) -> Result<(), Problem> {
         match &step.action {
             Action::Put(node, work) => {
-                let put =
-                    async { work.perform(&**self.remote(*node)?, &self.session.store).await.map_err(Problem::new) };
+                let put = async {
+                    work.perform(&**self.remote(*node)?, &self.session.store).await.map_err(Problem::new)?;
+                    // A kubelet that has reached no API since its start never lets go of a static pod's old self.
+                    let has_pod = work.resources().any(|resource| matches!(resource, Resource::StaticPod(_)));
+                    match step.exclusive && has_pod && self.survey.running.is_none() && !self.cluster.spec.is_k3s() {
+                        true => self.restart_kubelet(*node).await,
+                        false => Ok(()),
+                    }
+                };
                 if step.exclusive { self.behind_gate(*node, put).await } else { put.await }
             }
             Action::Admit(node) => self.admit(*node, entry).await,
             Action::Enrol(node) => self.enrol(*node, entry).await,
             Action::Promote(node) => self.promote(*node, entry).await,
             Action::AwaitServer(node) => self.await_server(*node).await,
-            Action::Wake(node) => {
-                let restart = changing().call("systemctl", ["restart", "kubelet"]);
-                self.remote(*node)?.run(&restart).await.map(drop).map_err(Problem::new)
-            }
+            Action::Wake(node) => self.restart_kubelet(*node).await,
             Action::AwaitEndpoint => self.await_endpoint().await,
             Action::Mark(fields) => {
                 self.await_registration(&fields.name, entry).await?;
@@ -93,7 +97,7 @@ impl Run<'_> {
             Action::AwaitNode(node) => self.await_node(*node, entry).await,
             Action::Begin(node) => self.forget_previous(*node).await,
             Action::Drain(node) => self.drain(*node, entry).await,
-            Action::Change(node, work, was) => self.change(*node, work, *was, entry).await,
+            Action::Change(node, work, rolls_back) => self.change(*node, work, *rolls_back, entry).await,
             Action::Reboot(node) => self.reboot(*node, entry).await,
             Action::AwaitVersion(node) => self.await_version(*node, entry).await,
             Action::Release(node, awaits) => self.release(*node, *awaits, entry).await,
@@ -107,6 +111,11 @@ impl Run<'_> {
                 work.perform(site).await.map_err(Problem::new)
             }
         }
+    }
+
+    async fn restart_kubelet(&self, node: usize) -> Result<(), Problem> {
+        let restart = changing().call("systemctl", ["restart", "kubelet"]);
+        self.remote(node)?.run(&restart).await.map(drop).map_err(Problem::new)
     }
 
     fn remote(&self, node: usize) -> Result<&Arc<dyn Remote>, Problem> {

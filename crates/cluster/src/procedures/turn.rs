@@ -5,13 +5,13 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 use kubewright_resources::api::ApiError;
-use kubewright_resources::host::{Work, forget_previous};
+use kubewright_resources::host::{Watchdog, Work, forget_previous};
 use kubewright_resources::wait::{Unmet, until};
 
 use super::gate::Worked;
 use super::{Drain, Run, Unmanaged};
 use crate::Problem;
-use crate::decide::{Health, kubelet_version, release};
+use crate::decide::{kubelet_version, release};
 use crate::observe::Server;
 
 const REPORT_DEADLINE: Duration = Duration::from_secs(180);
@@ -32,21 +32,30 @@ impl Run<'_> {
         forget_previous(&**self.remote(node)?).await.map_err(Problem::new)
     }
 
-    /// Does `work` behind the gate. If that leaves a host unhealthy that was well, it gets its previous files back.
-    pub(super) async fn change(&self, node: usize, work: &Work, was: Health, entry: &Server) -> Result<(), Problem> {
+    /// Does `work` behind the gate. If that leaves the host unhealthy and it `rolls_back`, it gets its previous files.
+    pub(super) async fn change(
+        &self,
+        node: usize,
+        work: &Work,
+        rolls_back: bool,
+        entry: &Server,
+    ) -> Result<(), Problem> {
         let remote = &**self.remote(node)?;
         let worked = if work.interrupts() { self.gate(node).await? } else { Worked::default() };
         work.keep_previous(remote).await.map_err(Problem::new)?;
+        let units = self.cluster.units(&self.cluster.nodes[node]);
+        let watchdog = Watchdog::new(remote, &units);
+        let watchdog = if work.interrupts() { watchdog.primed().await } else { watchdog };
         let change = async {
             work.perform(remote, &self.session.store).await.map_err(Problem::new)?;
-            self.await_return(node, worked).await?;
+            self.await_return_under(watchdog, node, worked).await?;
             match self.cluster.spec.is_k3s() && work.interrupts() {
                 true => self.await_embedded_kubelet(node).await,
                 false => Ok(()),
             }
         };
         let Err(problem) = change.await else { return Ok(()) };
-        if was != Health::Well || !work.interrupts() {
+        if !rolls_back {
             return Err(problem);
         }
 

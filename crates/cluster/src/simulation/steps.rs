@@ -241,14 +241,14 @@ impl<'w> Hands<'w> {
                 self.put(cluster, *node, work, fails).await?;
                 self.await_return(host(node), was).await
             }
-            Action::Change(node, work, health) => {
+            Action::Change(node, work, rolls_back) => {
                 let was = gate(node).await?;
                 let previous = self.world.borrow().machines[&host(node)].clone();
                 let change =
                     async { self.put(cluster, *node, work, fails).await.and(self.await_return(host(node), was).await) };
                 let done = change.await;
                 // The step that fails may be the rollback itself.
-                if done.is_err() && *health == Health::Well && work.interrupts() && !fails {
+                if done.is_err() && *rolls_back && !fails {
                     self.on(host(node), |machine| {
                         (machine.server, machine.state) = (previous.server, previous.state);
                         machine.state.assume(work, 0);

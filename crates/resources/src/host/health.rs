@@ -31,6 +31,13 @@ impl<'a> Watchdog<'a> {
         Self { remote, units, restarts: HashMap::new(), looked: Instant::now() }
     }
 
+    /// Counts deaths from now on, and so also the first, which follow a change faster than the kubelet's back-off.
+    pub async fn primed(mut self) -> Self {
+        // A host that can't be asked now is found out by the wait.
+        let _ = self.count().await;
+        self
+    }
+
     /// Like [`until`], but gives up early on a process that keeps dying. The error has its last log lines.
     pub async fn until(
         mut self,
