@@ -40,6 +40,10 @@ struct Prepared<'a> {
 }
 
 impl Backup {
+    fn is_sqlite(&self) -> bool {
+        matches!(self.snapshot, Snapshot::Sqlite(_))
+    }
+
     /// The keys, if this is a backup of the cluster that `spec` describes.
     pub(super) fn authority(&self, spec: &Spec) -> Result<Authority, Problem> {
         let (cluster, distribution) = (&self.member.cluster, spec.kubernetes.distribution);
@@ -67,6 +71,7 @@ impl<'a> Session<'a> {
             self.check_ownership(&survey)?;
             self.check_datastore(&survey)?;
             let hosts: Vec<_> = survey.control_plane_hosts().collect();
+            let is_sqlite = backup.as_ref().is_some_and(Backup::is_sqlite);
             let origin = match backup {
                 Some(_) => Origin::File,
                 None if survey.datastore() == Some(Datastore::Sqlite) => {
@@ -107,19 +112,35 @@ impl<'a> Session<'a> {
                     }
                 };
             let agreed = !summary.changes.is_empty();
-            let applied = self
-                .converge(Vec::new(), &async |plan: &Summary| agreed || confirm(plan).await)
-                .await
-                .map_err(|error| {
-                    let restored = Problem::new("the data is restored, but the cluster is not yet whole")
-                        .hint("fix the cause, then run `kubewright apply`, or the restore again");
-                    Error::Failed([error.problems(), &[restored]].concat())
-                })?;
+            let confirm = async |plan: &Summary| agreed || confirm(plan).await;
+            let finish = async {
+                let applied = self.converge(Vec::new(), &confirm).await?;
+                if !is_sqlite {
+                    return Ok(applied);
+                }
+                self.restart_watchers(&survey).await?;
+                self.converge(applied.changes, &confirm).await
+            };
+            let applied = finish.await.map_err(|error: Error| {
+                let restored = Problem::new("the data is restored, but the cluster is not yet whole")
+                    .hint("fix the cause, then run the restore again");
+                Error::Failed([error.problems(), &[restored]].concat())
+            })?;
             self.note(&involved, began, Stage::Finished).await?;
             summary.changes.extend(applied.changes);
             Ok(summary)
         })
         .await
+    }
+
+    /// SQLite's revision can't be raised, so whatever has seen the old data must start afresh.
+    async fn restart_watchers(&self, survey: &Survey<'_>) -> Result<(), Error> {
+        let restart = async |seen: &Seen<'_>| {
+            let script = self.recovering(changing()).call("restart_watchers", [seen.host.role.to_string()]);
+            self.run_on(seen, &script).await.map(drop)
+        };
+        let ran = survey.seen.iter().filter(|seen| seen.facts.has_kubelet_certificate);
+        self.on_each("restart the containers", ran, false, restart).await
     }
 
     async fn has_quorum(&self, survey: &Survey<'_>) -> bool {
@@ -167,8 +188,7 @@ impl<'a> Session<'a> {
             return Err(Problem::new(message).hint(format!("set it to v{version}, restore, and then upgrade")).into());
         }
 
-        let is_sqlite = backup.is_some_and(|backup| matches!(backup.snapshot, Snapshot::Sqlite(_)));
-        let datastore = if is_sqlite { Datastore::Sqlite } else { Datastore::Etcd };
+        let datastore = if backup.is_some_and(Backup::is_sqlite) { Datastore::Sqlite } else { Datastore::Etcd };
         let node = decide::identify(self.spec, seed).map_err(|problem| problem.on(&seed.host.address))?;
         let (name, peer_url) = (node.peer.name.clone(), peer_url(node.address));
         if !template.cluster.shared {
@@ -308,6 +328,9 @@ fn describe(summary: &mut Summary, survey: &Survey<'_>, seed: &Seen<'_>, backup:
     summary.changes.push(Change::new(Verb::Run, format!("start from {source}")).on(seed.name()));
     summary.changes.push(Change::new(Verb::Run, "apply the cluster file, which joins the other hosts"));
     summary.warnings.push(match backup {
+        Some(backup) if backup.is_sqlite() => {
+            "API outage; every container restarts, and whatever has changed since that backup is undone".into()
+        }
         Some(_) => "API outage, and whatever has changed in the cluster since that backup is undone".into(),
         None => "API outage, and writes that only the lost members had are gone".into(),
     });

@@ -52,6 +52,14 @@ place_data() {
   fi
 }
 
+# restart_watchers ROLE: the kubelet starts each container again.
+restart_watchers() {
+  containers=$(k3s crictl ps -q)
+  for container in $containers; do k3s crictl stop --timeout 30 "$container" >/dev/null & done
+  wait
+  [ "$1" != worker ] || systemctl restart --no-block k3s-agent
+}
+
 # k3s makes its certificates as it starts.
 renew_files() { :; }
 
