@@ -22,6 +22,10 @@ impl Session<'_> {
 
             let mut summary = Summary { unreachable: survey.unreachable_problems(), ..Summary::default() };
             summary.unreachable.retain(|problem| problem.host.as_ref().is_some_and(|host| self.selects(host, "")));
+            if chosen.iter().any(|seen| seen.facts.upkeep.last_backup.is_some()) {
+                let loss = "the backups in /var/lib/kubewright/backups are deleted too; copy any that you need first";
+                summary.warnings.push(loss.into());
+            }
             let mut graph = Graph::default();
             for seen in chosen {
                 summary

@@ -20,7 +20,7 @@ use super::upkeep::{Restore, Stage};
 use super::{date, now};
 use crate::etcd::peer_url;
 use crate::lock::Enough;
-use crate::observe::{Seen, Survey};
+use crate::observe::{Seen, Survey, check_unclaimed};
 use crate::offline::{Needs, watched};
 use crate::pki::{self, Authority};
 use crate::{Error, Problem, Session, Summary, decide, tunnel};
@@ -95,6 +95,10 @@ impl<'a> Session<'a> {
                     Route::Anew { began, seed, survivors } => {
                         let prepared = self.prepare(&survey, hosts[seed], backup.as_ref()).await?;
                         self.check_absentees(&survey, hosts[seed]).await?;
+                        if let Some(api) = self.spec.api.as_ref().filter(|_| involved.is_empty()) {
+                            // The cluster may still run on other hosts, and its nodes would trust a twin.
+                            check_unclaimed(&**self.remote(hosts[seed].host)?, api).await?;
+                        }
                         describe(&mut summary, &survey, hosts[seed], backup.as_ref());
                         if !confirm(&summary).await {
                             return Err(Problem::new("the restore was declined").into());

@@ -15,7 +15,7 @@ pub(crate) struct Upkeep {
     pub(super) certificates: Vec<Certificate>,
     /// Its certificates were renewed, but what uses them has not been restarted.
     pub(super) is_renewing: bool,
-    pub(super) last_backup: Option<i64>,
+    pub(crate) last_backup: Option<i64>,
     /// The last restore that it took part in.
     pub(super) restore: Option<Restore>,
     /// That restore has set its etcd data aside.

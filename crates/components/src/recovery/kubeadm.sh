@@ -24,8 +24,8 @@ save_snapshot() {
   done
   [ -n "$etcd" ] || { echo "etcd does not run" >&2 && return 1; }
   endpoint=$(sed -n 's/^ *- --advertise-client-urls=//p' /etc/kubernetes/manifests/etcd.yaml)
-  # A member that is cut off would give old data without a word.
-  hushed etcdctl endpoint health
+  # A member that is cut off would give old data without a word. Unlike a health check, a read passes under an alarm.
+  hushed etcdctl get health
   hushed etcdctl snapshot save $data/member/kubewright.db
   mv $data/member/kubewright.db "$1/snapshot.db"
   check_snapshot "$1/snapshot.db"
