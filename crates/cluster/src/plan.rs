@@ -119,7 +119,11 @@ impl<'a> Session<'a> {
             unreachable: survey.unreachable_problems(),
             deferred: resolved.phase == Phase::Silent || resolved.postpones,
         };
-        let backs_up = decide::begins_upgrade(&survey, version, &hosts);
+        let mut backs_up = decide::begins_upgrade(&survey, version, &hosts);
+        if backs_up && resolved.cluster.datastore == kubewright_spec::Datastore::External {
+            backs_up = false;
+            summary.warnings.push("the datastore is external, so back it up yourself before this upgrade".into());
+        }
         summary
             .changes
             .splice(..0, backs_up.then(|| Change::new(Verb::Run, "backup").noting(format!("before v{version}"))));

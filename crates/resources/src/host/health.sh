@@ -25,6 +25,12 @@ latest_log() {
 last_words() {
   echo "last log lines of $2:"
   if [ "$1" = unit ]; then
+    # k3s says much as it ends and as it starts again, so the reason is further back.
+    case $2 in k3s*)
+      journalctl -q --no-pager -o cat -n 3000 -b "_SYSTEMD_UNIT=$2.service" |
+        grep -E 'level=fatal|Shutdown request received: |password rejected' | tail -n 2 || :
+      ;;
+    esac
     # The process's own lines, without systemd's notes of each restart; failing those, systemd's.
     journalctl -q --no-pager -o cat -n 8 -b "_SYSTEMD_UNIT=${2%.service}.service" | grep . ||
       journalctl -q --no-pager -o cat -n 8 -u "$2"

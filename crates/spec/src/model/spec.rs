@@ -136,7 +136,7 @@ impl Spec {
     pub fn warnings(&self) -> Vec<String> {
         let members = self.hosts_with(Role::ControlPlane).count();
         let mut warnings = Vec::new();
-        if members > 0 && members.is_multiple_of(2) {
+        if members > 0 && members.is_multiple_of(2) && self.datastore(None) == crate::Datastore::Etcd {
             warnings.push(format!(
                 "{members} control-plane hosts survive no more failures than {}, since etcd needs a majority; \
                  use an odd number",
