@@ -134,8 +134,9 @@ impl Lane {
         if turn.reboots {
             last = graph.add(self.step("reboot", Action::Reboot(node)).exclusive_if(is_server), [last]);
         }
-        // A kubelet must never be newer than the API server that it talks to.
-        turn.works.sort_by_key(|work| is_server && turn.upgrades && work.part == stage::KUBELET && work.interrupts());
+        // A kubelet must never be newer than the API server that it talks to. And one that has not reached that server
+        // since its start replaces no static pod, so etcd would stay down.
+        turn.works.sort_by_key(|work| is_server && work.part == stage::KUBELET && work.interrupts());
         let mut awaits_server = is_server;
         for work in std::mem::take(&mut turn.works) {
             if awaits_server && work.needs.contains(&stage::SERVING) {
