@@ -111,6 +111,13 @@ fn secrets_are_in_files_for_root_that_plans_do_not_show() {
 }
 
 #[test]
+fn docker_hubs_login_is_also_under_the_host_that_answers() {
+    let spec = spec("", "registries: {docker.io: {username: me, password: {env: PASSWORD}}}");
+    let text = files(&cluster_with_inputs(&spec).unwrap(), 3, &["registries.yaml"]);
+    assert!(text.contains("  docker.io:\n    auth:") && text.contains("  registry-1.docker.io:\n    auth:"), "{text}");
+}
+
+#[test]
 fn another_cni_turns_off_what_k3s_has_of_its_own() {
     let spec = spec("", "api: {address: 10.77.0.10}\nnetwork: {cni: cilium, cilium: {kubeProxyReplacement: true}}");
     let config = files(&cluster_with_inputs(&spec).unwrap(), 0, &CONFIG);

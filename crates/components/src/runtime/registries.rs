@@ -65,6 +65,6 @@ pub(super) fn url(spec: &Spec, host: &str) -> String {
 }
 
 /// The host that answers for a registry.
-pub(super) fn dialled(host: &str) -> &str {
+pub(crate) fn dialled(host: &str) -> &str {
     if host == DOCKER_HUB { "registry-1.docker.io" } else { host }
 }

@@ -93,10 +93,6 @@ fn programs(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
             secret: false,
         }));
     }
-    // With this file to keep its notes in, k3s does not import every archive again at each start.
-    let path = format!("{IMAGES}/.cache.json");
-    let by = Call { library: "", function: "touch", arguments: vec![path.clone()] };
-    resources.push(Resource::Generated(Generated { path, by, from: None }));
     resources.extend(Resource::trees(FOLDERS));
     Part::new(PROGRAMS, resources)
 }

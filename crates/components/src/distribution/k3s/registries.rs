@@ -6,6 +6,7 @@ use kubewright_spec::Mirror;
 use serde_json::{Map, json};
 
 use crate::host::NOTICE;
+use crate::runtime::registries::dialled;
 use crate::{Cluster, Error, Input};
 
 const PATH: &str = "/etc/rancher/k3s/registries.yaml";
@@ -39,7 +40,8 @@ pub(super) fn files(cluster: &Cluster<'_>) -> Result<Vec<Resource>, Error> {
             config["tls"]["insecure_skip_verify"] = true.into();
         }
         if config != json!({}) {
-            configs.insert(host.clone(), config);
+            // Older releases find Docker Hub's login only under the host that answers for it.
+            configs.extend([host, dialled(host)].map(|name| (name.to_owned(), config.clone())));
         }
     }
     if !(mirrors.is_empty() && configs.is_empty()) {
