@@ -14,7 +14,7 @@ use kubewright_spec::Host;
 
 use proxmox::Guest;
 
-use crate::decide::{HostPlan, file_for_flags};
+use crate::decide::{HostPlan, file_for_flags, is_guest};
 use crate::observe::{Seen, Survey};
 use crate::{Error, Problem, Session, Summary};
 
@@ -85,6 +85,9 @@ impl<'a> Session<'a> {
             }
         }
 
+        if !self.spec.proxmox.is_empty() && !survey.seen.iter().any(|seen| is_guest(self.spec, &seen.facts)) {
+            preparation.warnings.push("`proxmox` is not used, as no host that answers is an LXC container".into());
+        }
         let mut problems = Vec::new();
         for (seen, guest) in self.guests(&hosts).await {
             let (name, is_new) = (seen.name(), seen.facts.standing.identity.is_none());
