@@ -7,7 +7,7 @@ use kubewright_resources::host::{Part, Process, Resource};
 use kubewright_spec::{Firewall, Host};
 
 use super::openings::{Scope, Traffic, openings};
-use super::paths;
+use super::{NOTICE, paths};
 use crate::{Cluster, Node, Peer};
 
 pub(super) const PART: &str = "firewall";
@@ -33,9 +33,10 @@ pub(super) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Option<Part> {
         resources.extend(ufw(&inward).into_iter().chain(routed).map(Resource::UfwRule));
     }
     if os.has_firewalld {
-        let policies = [policy("kubewright-in", "HOST", &inward), policy("kubewright-via", "ANY", &onward)];
-        let reload = Resource::Reload(Process::new("firewalld", paths(&policies)));
-        resources.extend(policies.into_iter().chain([reload]));
+        let zone = zone(&cluster.spec.network.pods);
+        let files = [zone, policy("kubewright-in", "HOST", &inward), policy("kubewright-via", "ANY", &onward)];
+        let reload = Resource::Reload(Process::new("firewalld", paths(&files)));
+        resources.extend(files.into_iter().chain([reload]));
     }
     Some(Part { deferred: cluster.peers.is_none(), ..Part::new(PART, resources) })
 }
@@ -88,6 +89,23 @@ fn ufw(openings: &Openings) -> BTreeSet<String> {
     groups.into_iter().map(rule).collect()
 }
 
+/// No policy is asked about traffic within one zone, so the pods get their own.
+///
+/// Of zones whose sources overlap, the first by name counts. The networks are given in halves, as firewalld refuses a
+/// source that the owner has already put in another zone.
+fn zone(pods: &[IpNet]) -> Resource {
+    let halves = pods.iter().flat_map(|pods| pods.subnets(pods.prefix_len() + 1).into_iter().flatten());
+    let sources: String = halves.map(|half| format!("  <source address=\"{half}\"/>\n")).collect();
+    firewalld_file("zones/0-kubewright", "zone", "ACCEPT", &sources)
+}
+
+fn firewalld_file(name: &str, element: &str, target: &str, body: &str) -> Resource {
+    let notice = NOTICE.trim_start_matches("# ").trim_end();
+    let head = format!("<{element} target=\"{target}\">\n  <description>{notice}</description>");
+    let text = format!("<?xml version=\"1.0\" encoding=\"utf-8\"?>\n{head}\n{body}</{element}>\n");
+    Resource::file(format!("/etc/firewalld/{name}.xml"), text)
+}
+
 /// A policy holds for every zone, so the zones stay as their owner has them.
 fn policy(name: &str, egress: &str, openings: &Openings) -> Resource {
     let rule = |&(scope, traffic): &(Scope, Traffic)| {
@@ -109,14 +127,6 @@ fn policy(name: &str, egress: &str, openings: &Openings) -> Resource {
         format!("  {start}{what}<accept/></rule>\n")
     };
     let rules: String = openings.iter().map(rule).collect();
-    let text = format!(
-        r#"<?xml version="1.0" encoding="utf-8"?>
-<policy target="CONTINUE">
-  <description>Written by Kubewright. Change the cluster file, as edits here are undone.</description>
-  <ingress-zone name="ANY"/>
-  <egress-zone name="{egress}"/>
-{rules}</policy>
-"#
-    );
-    Resource::file(format!("/etc/firewalld/policies/{name}.xml"), text)
+    let body = format!("  <ingress-zone name=\"ANY\"/>\n  <egress-zone name=\"{egress}\"/>\n{rules}");
+    firewalld_file(&format!("policies/{name}"), "policy", "CONTINUE", &body)
 }
