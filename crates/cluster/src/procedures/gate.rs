@@ -18,7 +18,7 @@ const RETURN_DEADLINE: Duration = Duration::from_secs(180);
 #[derive(Clone, Copy, Default)]
 pub(super) struct Worked {
     etcd: bool,
-    api: bool,
+    pub(super) api: bool,
 }
 
 impl Run<'_> {

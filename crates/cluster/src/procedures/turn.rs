@@ -41,7 +41,9 @@ impl Run<'_> {
         entry: &Server,
     ) -> Result<(), Problem> {
         let remote = &**self.remote(node)?;
-        let worked = if work.interrupts() { self.gate(node).await? } else { Worked::default() };
+        let mut worked = if work.interrupts() { self.gate(node).await? } else { Worked::default() };
+        // It served before its turn, even if it is still getting over an earlier step of that.
+        worked.api |= rolls_back && self.cluster.nodes[node].is_control_plane();
         work.keep_previous(remote).await.map_err(Problem::new)?;
         let units = self.cluster.units(&self.cluster.nodes[node]);
         let watchdog = Watchdog::new(remote, &units);
