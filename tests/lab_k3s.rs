@@ -1,4 +1,4 @@
-//! The promises on k3s, from the bundle with a real k3s that `KUBEWRIGHT_LAB_IMAGES` names.
+//! The promises on k3s, from the bundle with a real k3s and kube-vip that `KUBEWRIGHT_LAB_IMAGES` names.
 #![cfg(test)]
 
 mod support;
@@ -7,12 +7,13 @@ use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use support::{Lab, Ran, report};
+use support::{CONTROL_PLANE, Lab, Ran, report};
 
 const NONE: [&str; 0] = [];
 /// Nothing in it may be taken for syntax.
 const TOKEN: &str = "K10ab%cd $x \"q\"::a:b";
 const CP2: &str = "  - {address: 10.77.0.12, role: control-plane}\n";
+const CP3: &str = "  - {address: 10.77.0.13, role: control-plane}\n";
 const DB: &str = "/var/lib/rancher/k3s/server/db";
 
 fn bare(provider: &str, more_servers: &str, blocks: &str) -> Lab {
@@ -120,6 +121,66 @@ fn grow(lab: &Lab, whole: &str) {
         let no_way_in = "! grep -rE '^(cluster-init|server):' /etc/rancher/k3s/config.*";
         lab.on(host, &format!("test -d {DB}/etcd/member/wal && {no_way_in}"));
     }
+}
+
+#[test]
+#[ignore = "needs KUBEWRIGHT_LAB_IMAGES, with k3s and kube-vip"]
+fn on_k3s_three_servers_keep_their_data_through_day_two() {
+    let lab = bare("kube-vip", &[CP2, CP3].concat(), "network: {cni: bridge}\ncontrolPlane: {encryptSecrets: true}");
+    let before = lab.picture("w1");
+    let remove = |lab: &Lab| {
+        lab.kubewright("remove w1 --yes").ok();
+        lab.assert_unchanged("w1", &before);
+        assert!(!lab.kubectl("get -n kube-system secrets -o name").contains("w1.node-password"));
+    };
+    tell(
+        &lab,
+        &[
+            ("founding on etcd", &found),
+            ("replacing the founder", &replace_the_founder),
+            ("a bad flag", &misconfigure),
+            ("upgrading", &upgrade),
+            ("a cold start", &start_cold),
+            ("removing an agent", &remove),
+        ],
+    );
+}
+
+/// Without its data, the founder starts no cluster.
+fn replace_the_founder(lab: &Lab) {
+    lab.on("cp1", &format!("systemctl stop k3s && rm -r {DB} && systemctl start --no-block k3s"));
+    let refusal = "journalctl -u k3s | grep -q 'does not start without'";
+    lab.on("cp1", &format!("for _ in $(seq 20); do ! {refusal} || exit 0; sleep 0.5; done; exit 1"));
+    lab.kubewright("apply --yes").exits(2).says(&["its data is gone"]);
+    eprintln!("{}", lab.kubewright("apply --yes --replace cp1").ok().stderr);
+    assert_settled(lab);
+}
+
+fn misconfigure(lab: &Lab) {
+    let (original, before) = (lab.file(), k3s_process(lab, "cp2"));
+    lab.edit("controlPlane: {", "controlPlane: {apiServer: {args: {no-such-flag: 1}}, ");
+    let failed = lab.kubewright("apply --yes");
+    lab.write_file(&original);
+    eprintln!("{}", failed.exits(1).says(&["no-such-flag", "was rolled back"]).stderr);
+    assert_eq!(k3s_process(lab, "cp2"), before);
+}
+
+/// To the version that `KUBEWRIGHT_LAB_K3S_NEXT` names, which the bundle must hold too.
+fn upgrade(lab: &Lab) {
+    let Ok(next) = std::env::var("KUBEWRIGHT_LAB_K3S_NEXT") else {
+        return eprintln!("skipped: no upgrade is tried without KUBEWRIGHT_LAB_K3S_NEXT");
+    };
+    lab.edit("distribution: k3s", &format!("distribution: k3s, version: {next}"));
+    eprintln!("{}", lab.kubewright("apply --yes").ok().stderr);
+    assert_eq!(lab.kubectl("get nodes -o jsonpath={.items[*].status.nodeInfo.kubeletVersion}"), [&*next; 4].join(" "));
+    assert_eq!(lab.apply(), NONE);
+}
+
+/// No server is ready without another, so all must be started before any is waited for.
+fn start_cold(lab: &Lab) {
+    CONTROL_PLANE.iter().for_each(|host| drop(lab.on(host, "systemctl stop k3s")));
+    lab.kubewright("apply --yes --parallel 1").ok();
+    lab.kubewright("status").ok();
 }
 
 #[test]
