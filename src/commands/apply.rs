@@ -11,6 +11,9 @@ pub struct Arguments {
     /// Take back a host that was reinstalled or has lost its etcd data; may be repeated
     #[arg(long, value_name = "HOST")]
     replace: Vec<String>,
+    /// Take over a running cluster that kubeadm, k3s's install script or a playbook has set up
+    #[arg(long)]
+    adopt: bool,
 }
 
 pub async fn run(common: &Common, own: &Arguments, output: &Output) -> Result<ExitCode, Failure> {
@@ -19,7 +22,7 @@ pub async fn run(common: &Common, own: &Arguments, output: &Output) -> Result<Ex
     if !own.replace.is_empty() {
         common.refuse_limit()?;
     }
-    let session = common.connect(&spec, output).await?;
+    let session = common.connect(&spec, output).await?.adopting(own.adopt);
     let confirm = async |summary: &_| common.confirm(output, summary, "Apply these changes?").await;
     let summary = session.apply(&own.replace, confirm).await?;
     let done = match summary.changes.len() {

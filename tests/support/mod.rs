@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test file uses some of these")]
 
 mod ran;
+pub mod stock;
 
 use std::fs;
 use std::path::PathBuf;

@@ -58,6 +58,9 @@ impl Session<'_> {
 
     async fn apply_once(&self, confirm: &impl AsyncFn(&Summary) -> bool) -> Result<Summary, Error> {
         let plan = self.make_plan(true).await?;
+        if let Some(adoption) = plan.adoption.as_ref().filter(|_| !self.may_adopt) {
+            return Err(adoption.unasked().into());
+        }
         if !plan.summary.changes.is_empty() && !confirm(&plan.summary).await {
             return Err(Problem::new("the plan was declined").into());
         }
@@ -76,15 +79,19 @@ impl Session<'_> {
         let (fetched, authority) = tokio::join!(self.fetch(&plan), authority);
         Error::refuse(fetched)?;
 
-        let Plan { survey, resolved, graph, summary, backs_up, preparation } = plan;
+        let Plan { survey, resolved, graph, summary, backs_up, preparation, adoption } = plan;
         if !preparation.is_empty() {
             return self.prepare_machines(preparation, Box::pin(self.apply_once(confirm))).await;
         }
-        if backs_up {
-            let place = self.keep_backup(&survey, "upgrade").await;
-            let place =
-                place.map_err(|problem| problem.hint("the upgrade has not begun; fix the cause, and apply again"))?;
-            self.progress.notice(&format!("backup from before the upgrade: {place}"));
+        if let Some(adoption) = &adoption {
+            self.take_over(adoption).await.map_err(|problem| Error::Failed(vec![problem]))?;
+        }
+        if let Some(reason) = backs_up {
+            let place = self.keep_backup(&survey, reason).await;
+            let remedy = format!("the {reason} has not begun; fix the cause, and apply again");
+            let stop = if adoption.is_some() { Error::Failed } else { Error::Refused };
+            let place = place.map_err(|problem| stop(vec![problem.hint(remedy)]))?;
+            self.progress.notice(&format!("backup from before the {reason}: {place}"));
         }
         let nodes = &resolved.cluster.nodes;
         let through = survey.running.as_ref().map(|running| &running.through);

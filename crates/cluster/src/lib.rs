@@ -4,6 +4,7 @@
 //! gathers what is there, `decide` turns that into a plan without any I/O, and `procedures` carry
 //! the plan out.
 
+mod adopt;
 mod apply;
 mod boot;
 mod decide;

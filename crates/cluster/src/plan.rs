@@ -5,6 +5,7 @@ use kubewright_components::{Cluster, Node, api_parts, host_parts};
 use kubewright_engine::Graph;
 use kubewright_resources::{Change, Verb, api, host};
 
+use crate::adopt::Adoption;
 use crate::decide::{self, Action, Health, HostPlan, Phase, Resolved};
 use crate::observe::{Facts, Server, Survey, check_unclaimed, fetch_inputs};
 use crate::offline::{Needs, watched};
@@ -16,9 +17,11 @@ pub(crate) struct Plan<'a> {
     pub(crate) resolved: Resolved<'a>,
     pub(crate) graph: Graph<Action>,
     pub(crate) summary: Summary,
-    /// An upgrade begins, so a backup comes before the graph.
-    pub(crate) backs_up: bool,
     pub(crate) preparation: crate::prepare::Preparation<'a>,
+    /// What begins, if that calls for a backup before the graph.
+    pub(crate) backs_up: Option<&'static str>,
+    /// The cluster is someone else's until this has been done.
+    pub(crate) adoption: Option<Adoption<'a>>,
 }
 
 impl<'a> Session<'a> {
@@ -80,8 +83,10 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) async fn make_plan(&self, changing: bool) -> Result<Plan<'a>, Error> {
-        let (survey, server) = self.survey(changing).await?;
-        self.plan_from(survey, server.as_ref()).await
+        let (survey, server, adoption) = self.survey_to_adopt(changing).await?;
+        let mut plan = self.plan_from(survey, server.as_ref()).await?;
+        adoption.iter().for_each(|adoption| adoption.precede(&mut plan.summary));
+        Ok(Plan { adoption, ..plan })
     }
 
     pub(crate) async fn plan_from(&self, survey: Survey<'a>, server: Option<&Server>) -> Result<Plan<'a>, Error> {
@@ -119,14 +124,19 @@ impl<'a> Session<'a> {
             unreachable: survey.unreachable_problems(),
             deferred: resolved.phase == Phase::Silent || resolved.postpones,
         };
-        let mut backs_up = decide::begins_upgrade(&survey, version, &hosts);
-        if backs_up && resolved.cluster.datastore == kubewright_spec::Datastore::External {
-            backs_up = false;
-            summary.warnings.push("the datastore is external, so back it up yourself before this upgrade".into());
+        let is_claimed = |seen: &crate::observe::Seen<'_>| host::Claims::are_untouched(&seen.facts.state.receipt);
+        let takes_over = resolved.phase == Phase::Running && survey.control_plane_hosts().all(is_claimed);
+        let upgrade = decide::begins_upgrade(&survey, version, &hosts).then(|| ("upgrade", format!("v{version}")));
+        let mut backup = upgrade.or(takes_over.then(|| ("takeover", "the takeover".into())));
+        if let Some((reason, _)) =
+            backup.take_if(|_| resolved.cluster.datastore == kubewright_spec::Datastore::External)
+        {
+            summary.warnings.push(format!("the datastore is external, so back it up yourself before this {reason}"));
         }
+        let backs_up = backup.as_ref().map(|(reason, _)| *reason);
         summary
             .changes
-            .splice(..0, backs_up.then(|| Change::new(Verb::Run, "backup").noting(format!("before v{version}"))));
+            .splice(..0, backup.map(|(_, what)| Change::new(Verb::Run, "backup").noting(format!("before {what}"))));
         self.plan_renewals(&survey, &mut summary);
         let stray = |name| {
             format!("node {name} is not in the cluster file; it is left running until `kubewright remove {name}`")
@@ -139,7 +149,7 @@ impl<'a> Session<'a> {
         preparation.announce(&mut summary);
         let graph = decide::graph(hosts, cluster, resolved.phase, self.parallel);
         summary.warnings.extend(decide::outage(&survey).filter(|_| graph.steps().any(|step| step.exclusive)));
-        Ok(Plan { survey, resolved, graph, summary, backs_up, preparation })
+        Ok(Plan { survey, resolved, graph, summary, backs_up, preparation, adoption: None })
     }
 
     async fn preflight(&self, survey: &Survey<'_>, resolved: &Resolved<'_>) -> Vec<Problem> {

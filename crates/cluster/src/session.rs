@@ -51,6 +51,7 @@ pub struct Session<'a> {
     pub(crate) locks: crate::lock::Locks,
     pub(crate) store: Store,
     pub(crate) limit: Vec<String>,
+    pub(crate) may_adopt: bool,
     pub(crate) parallel: NonZeroUsize,
     pub(crate) progress: &'a dyn Progress,
     pub(crate) drain_deadline: Duration,
@@ -73,6 +74,7 @@ impl<'a> Session<'a> {
         }
         let remotes = results.into_iter().map(|result| result.map_err(Login::problem)).collect();
         Ok(Self {
+            may_adopt: false,
             spec,
             remotes,
             locks: Default::default(),

@@ -59,6 +59,11 @@ pub struct Joining {
 }
 
 impl Cluster<'_> {
+    /// Whether an add-on that the cluster had when it was taken over does this job, so that no component does.
+    pub fn keeps(&self, job: crate::Job) -> bool {
+        self.settled.kept.contains_key(&job)
+    }
+
     /// The distribution's units and paths.
     pub fn layout(&self) -> &'static Layout {
         layout(self.spec.kubernetes.distribution)
@@ -136,6 +141,12 @@ pub struct Quirks {
     /// It had a container runtime before Kubewright came, which must be left to its owner.
     #[serde(skip)]
     pub brought_runtime: bool,
+    /// That runtime ran the pods of a cluster which was taken over.
+    #[serde(skip)]
+    pub runtime_had_pods: bool,
+    /// A package has given the kubelet's unit a command of its own, which an empty file of the same name takes back.
+    #[serde(skip)]
+    pub kubeadm_drop_in: bool,
     /// The interfaces whose IPv6 routes the kernel learns from router advertisements.
     pub advertised_links: Vec<String>,
     /// Its operating system, which concerns no other node.

@@ -9,6 +9,7 @@ mod helm;
 mod host;
 mod images;
 mod inputs;
+mod kept;
 mod kube_vip;
 pub mod manifest;
 mod member;
@@ -25,10 +26,13 @@ use kubewright_resources::{api, host::Part};
 use distribution::k3s;
 
 pub use cluster::{API_PORT, Cluster, EtcdStart, Joining, Node, Peer, Quirks, socket};
+pub use endpoint::PART as ADDRESS_PART;
 pub use host::{Family, Os, Platform, modules};
 pub use inputs::{Content, Input, Inputs};
+pub use kept::Job;
 pub use member::{ETCD_STARTED, MEMBER_FILE, Member, Settled};
 pub use network::operated_images;
+pub use network::{BRIDGE_LEASES, HOST_PART as NETWORK_PART};
 pub use runtime::{docker_mirrors, docker_unverified};
 pub use versions::Versions;
 

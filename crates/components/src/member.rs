@@ -8,7 +8,7 @@ use kubewright_spec::{Cni, Datastore, Dns, Spec};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{Cluster, Node, Peer, Versions, stage};
+use crate::{Cluster, Job, Node, Peer, Versions, stage};
 
 /// Where the [`Member`] is kept.
 pub const MEMBER_FILE: &str = "/var/lib/kubewright/member.json";
@@ -48,6 +48,9 @@ pub struct Settled {
     /// What else k3s has settled, by the settings' keys.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub k3s: BTreeMap<String, String>,
+    /// The jobs of the add-ons that it had when it was taken over, each with the file's [settings](Job::settings) then.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub kept: BTreeMap<Job, String>,
 }
 
 /// The key in [`Settled::k3s`] that says whether the datastore is an external one.
@@ -79,6 +82,7 @@ impl Settled {
             port: spec.api.as_ref().map_or(crate::API_PORT, |api| api.port),
             shared: spec.api.is_some(),
             k3s: settled_by_k3s(spec),
+            kept: BTreeMap::new(),
         }
     }
 
@@ -113,6 +117,11 @@ pub struct Member {
 }
 
 impl Member {
+    /// The record of a host that is no founder.
+    pub fn joined(cluster: Settled, versions: Versions, node: Peer, etcd_members: Vec<String>) -> Self {
+        Self { format: FORMAT, cluster, versions, node, founder: false, etcd_members }
+    }
+
     /// Reads [`MEMBER_FILE`].
     pub fn parse(text: &str) -> Result<Self, String> {
         match serde_json::from_str::<Self>(text) {

@@ -1,7 +1,9 @@
 //! What a running cluster has settled, against what the cluster file now says.
 
+use std::collections::BTreeMap;
+
 use kubewright_artifacts::{Product, Store, catalog};
-use kubewright_components::{Member, Node, Settled, Versions};
+use kubewright_components::{Job, Member, Node, Settled, Versions};
 use kubewright_spec::{Dns, Spec};
 use semver::Version;
 
@@ -47,6 +49,22 @@ pub(super) fn of_cluster(was: &Settled, now: &Settled) -> Vec<Problem> {
         changed("api.address", &api(was), &api(now), |api| api.clone().unwrap_or_else(|| "left out".into())),
     ];
     problems.into_iter().flatten().collect()
+}
+
+/// The jobs that are left to the add-ons that the cluster had when it was taken over, and the refusal of each edit to
+/// those. One record without a job is enough to end that, as a host that was down has the older one.
+pub(super) fn kept(spec: &Spec, survey: &Survey<'_>) -> (BTreeMap<Job, String>, Vec<Problem>) {
+    let records = records(survey);
+    let mut kept = records.first().map(|record| record.cluster.kept.clone()).unwrap_or_default();
+    kept.retain(|job, _| job.chosen(spec).is_some() && records.iter().all(|it| it.cluster.kept.contains_key(job)));
+    let refusal = |job: &Job| {
+        Problem::new(format!("`{}` or its settings have changed, but that add-on is not Kubewright's", job.key())).hint(
+            "put them back, and change it with what installed it; once it is deleted, `apply` installs what the file says",
+        )
+    };
+    let edited = kept.iter().filter(|(job, settings)| job.settings(spec) != **settings);
+    let refusals = edited.map(|(job, _)| refusal(job)).collect();
+    (kept, refusals)
 }
 
 /// Refuses each edit to what a node can't change.

@@ -160,9 +160,10 @@ fn check_identities(hosts: &[Candidate<'_>]) -> Result<(), Vec<Problem>> {
         let trace =
             standing.traces.first().map(String::as_str).or(standing.identity.as_ref().map(|_| "a cluster's CA"))?;
         let message = format!("has {trace}, from a Kubernetes that Kubewright did not set up");
-        Some(
-            host.problem(&message, "taking one over is not supported yet; clean the host with the tool that set it up"),
-        )
+        Some(host.problem(
+            &message,
+            "if that runs, `kubewright plan` shows how it is taken over; else clean the host with what set it up",
+        ))
     });
     let mut problems: Vec<_> = foreign.collect();
     let identities = hosts.iter().filter_map(|host| Some((host, host.standing.identity.as_deref()?)));

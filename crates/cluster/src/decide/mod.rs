@@ -19,6 +19,7 @@ mod turn;
 mod upgrade;
 
 pub(crate) use departure::{Leave, Leaver, dialled};
+pub(crate) use drift::fresh_versions;
 pub(crate) use graph::{Action, graph};
 pub(crate) use host_plan::{HostPlan, host_plan, reboots};
 pub(crate) use membership::Phase;
@@ -29,7 +30,7 @@ pub(crate) use preflight::preflight;
 pub(crate) use proposal::propose;
 pub use proposal::{Proposal, ProposedHost};
 pub(crate) use quorum::{Roll, can_leave, can_pause, outage};
-pub(crate) use resolve::{Resolved, resolve};
+pub(crate) use resolve::{Resolved, peer_of, resolve};
 pub(crate) use runtime::objection_to_reset;
 pub(crate) use turn::{CORDON_ANNOTATION, Health, is_reporting};
 pub(crate) use upgrade::{begins_upgrade, check_order, kubelet_version, release};

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use kubewright_artifacts::Arch;
 use kubewright_components::{Node, Peer, Quirks};
+use kubewright_resources::host::Engine;
 use kubewright_spec::{Host, Spec, is_node_name};
 
 use crate::Problem;
@@ -46,7 +47,9 @@ pub(crate) fn identify<'a>(spec: &Spec, seen: &Seen<'a>) -> Result<Node<'a>, Pro
     links.try_for_each(|link| link.map(drop))?;
 
     let shared = spec.api.as_ref().and_then(|api| api.address.ip());
-    let mut quirks = Quirks { brought_runtime: super::runtime::is_brought(host, facts), ..facts.quirks.clone() };
+    let runtime_had_pods = Engine::of(&facts.state.receipt) == Some(Engine::HostsContainerd);
+    let mut quirks =
+        Quirks { brought_runtime: super::runtime::is_brought(host, facts), runtime_had_pods, ..facts.quirks.clone() };
     quirks.os.segments = addresses.iter().filter_map(|&address| Some(facts.network.segment_of(address)?.to)).collect();
     Ok(Node {
         host,

@@ -52,6 +52,9 @@ pub(crate) fn resolve<'a>(
     let first = nodes.iter().find(|(node, _)| node.is_control_plane()).map(|(node, _)| node.address.to_string());
     let was = drift::records(survey).first().map(|record| &record.cluster);
     let settled = Settled::new(spec, &was.map(|was| was.address.clone()).or(first).unwrap_or_default());
+    let (kept, edited) = drift::kept(spec, survey);
+    let settled = Settled { kept, ..settled };
+    problems.extend(edited);
     problems.extend(was.into_iter().flat_map(|was| drift::of_cluster(was, &settled)));
     problems.extend(datastore::objections(spec, survey, was, &settled));
     let versions = drift::versions(spec, survey, store).map_err(|problem| [&problems[..], &[problem]].concat())?;
@@ -128,7 +131,7 @@ pub(crate) fn resolve<'a>(
     })
 }
 
-pub(super) fn peer_of(node: &LiveNode, spec: &Spec) -> Peer {
+pub(crate) fn peer_of(node: &LiveNode, spec: &Spec) -> Peer {
     let addresses = node.status.iter().flat_map(|status| status.addresses.iter().flatten());
     let internal = addresses.filter(|address| address.type_ == "InternalIP");
     let subnets = node.spec.iter().flat_map(|spec| spec.pod_cidrs.iter().flatten());

@@ -11,7 +11,7 @@ use crate::observe::Facts;
 fn parts(engine: Engine) -> (Runtime, bool) {
     match engine {
         Engine::Containerd => (Runtime::Containerd, false),
-        Engine::ContainerdBeside => (Runtime::Containerd, true),
+        Engine::ContainerdBeside | Engine::HostsContainerd => (Runtime::Containerd, true),
         Engine::Crio => (Runtime::Crio, false),
         Engine::HostsCrio => (Runtime::Crio, true),
         Engine::Docker => (Runtime::Docker, false),
@@ -47,6 +47,10 @@ pub(super) fn problems(cluster: &Cluster<'_>, node: &Node<'_>, facts: &Facts) ->
     }
     let minor = cluster.versions.kubernetes.minor;
     match node.engine() {
+        Engine::HostsContainerd if !cluster.spec.registries.is_empty() => refuse(
+            "keeps the containerd that it had when it was taken over, which `registries` can't configure".into(),
+            "leave `registries` out, or reinstall the host and run `kubewright apply --replace` on it",
+        ),
         Engine::HostsCrio if settled.is_none() && found.crio_minor.is_some_and(|own| own != minor) => refuse(
             format!("has CRI-O 1.{}, which is not made for Kubernetes 1.{minor}", found.crio_minor.unwrap_or_default()),
             "install the CRI-O of the same minor version, or remove it and one is installed",

@@ -128,6 +128,8 @@ impl Facts {
                 fixed_conntrack: !sections.get("container").is_empty(),
                 resolved: flag("resolved"),
                 brought_runtime: false,
+                runtime_had_pods: false,
+                kubeadm_drop_in: sections.get("foreign").contains("/10-kubeadm.conf"),
                 advertised_links: network.advertised_links().into_iter().filter(listens).map(Into::into).collect(),
                 os: super::os::os(sections, &network),
             },

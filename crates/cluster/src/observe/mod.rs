@@ -7,6 +7,7 @@ mod network;
 mod os;
 mod runtime;
 mod shared_address;
+mod workloads;
 
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ pub(crate) use facts::{Facts, Standing};
 pub(crate) use inputs::{fetch_inputs, fetch_public_inputs};
 pub(crate) use network::{Network, Route};
 pub(crate) use shared_address::check_unclaimed;
+pub(crate) use workloads::{addon_of, workloads};
 
 use crate::etcd::{Etcd, Member};
 use crate::pki::{Authority, Signer};
@@ -163,8 +165,14 @@ impl<'a> Session<'a> {
     /// Gathers every host's facts, then asks the first API server that is ready. Returns that server too.
     pub(crate) async fn survey(&self, changing: bool) -> Result<(Survey<'a>, Option<Server>), Error> {
         let mut survey = self.survey_hosts(changing).await?;
+        let server = self.survey_cluster(&mut survey).await?;
+        Ok((survey, server))
+    }
+
+    /// Adds what the first API server that is ready says, and returns that server.
+    pub(crate) async fn survey_cluster(&self, survey: &mut Survey<'a>) -> Result<Option<Server>, Error> {
         self.progress.phase("look at the cluster");
-        let Some((host, server)) = self.as_ready(&survey).next().await else { return Ok((survey, None)) };
+        let Some((host, server)) = self.as_ready(survey).next().await else { return Ok(None) };
 
         let (nodes, all) = (Api::<Node>::all(server.api.kube()), ListParams::default());
         let (nodes, members, inventory) = tokio::try_join!(
@@ -174,7 +182,7 @@ impl<'a> Session<'a> {
         )
         .map_err(|problem| problem.on(&host.address))?;
         survey.running = Some(Running { nodes: nodes.items, members, inventory, through: host.address.clone() });
-        Ok((survey, Some(server)))
+        Ok(Some(server))
     }
 
     /// The API server and the etcd member of a host that has the cluster's data.

@@ -11,7 +11,7 @@ use crate::observe::{Facts, Network, Seen, Survey};
 use crate::{Error, decide};
 
 /// Resolves the file as `apply` would, if every host were bare and had this `architecture`.
-pub(super) fn cluster<'a>(spec: &'a Spec, store: &Store, architecture: Architecture) -> Result<Cluster<'a>, Error> {
+pub(crate) fn cluster<'a>(spec: &'a Spec, store: &Store, architecture: Architecture) -> Result<Cluster<'a>, Error> {
     let seen = spec.hosts.iter().zip(1..).map(|(host, number)| Seen { host, facts: facts(host, number, architecture) });
     let survey = Survey { seen: seen.collect(), unreachable: Vec::new(), running: None };
     let resolved = decide::resolve(spec, &survey, store, |_| true).map_err(Error::Refused)?;

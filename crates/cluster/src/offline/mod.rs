@@ -3,7 +3,7 @@
 mod access;
 mod charts;
 mod fleet;
-mod imagined;
+pub(crate) mod imagined;
 mod needs;
 mod pack;
 mod workloads;

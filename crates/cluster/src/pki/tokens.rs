@@ -48,6 +48,14 @@ impl Tokens {
         }
     }
 
+    /// The texts of the two files for a server that has `stored` its tokens. Where the agents have none of their own,
+    /// k3s lets them in with the password of the servers'.
+    pub(crate) fn of_running([server, agent]: [&str; 2]) -> Option<[String; 2]> {
+        let (pin, _) = server.split_once("::")?;
+        let agent = if agent.is_empty() { server } else { agent };
+        Some([server.into(), format!("{pin}::{}:{}", KINDS[1].2, password(agent))])
+    }
+
     /// Refuses each given token that is not the cluster's.
     pub(crate) fn check(&self, authority: &Authority) -> Vec<Problem> {
         let differing = self.0.iter().zip(KINDS).filter(|(given, (_, path, _))| {

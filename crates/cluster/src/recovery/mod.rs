@@ -40,7 +40,7 @@ fn date(seconds: i64) -> String {
 }
 
 impl<'a> Survey<'a> {
-    fn control_plane_hosts(&self) -> impl Iterator<Item = &Seen<'a>> {
+    pub(crate) fn control_plane_hosts(&self) -> impl Iterator<Item = &Seen<'a>> {
         self.seen.iter().filter(|seen| seen.host.role == Role::ControlPlane)
     }
 

@@ -4,37 +4,19 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::future::join_all;
-use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
-use kube::api::{Api, ListParams};
 use kubewright_artifacts::ImageRef;
 use kubewright_components::manifest::{Manifest, images};
-use kubewright_components::{Node, host_parts};
+use kubewright_components::{Job, Node, host_parts};
 use kubewright_resources::api::{ApiError, Object, ObjectRef, Part};
 use kubewright_resources::host::Resource;
 use kubewright_resources::wait::{Unmet, until};
-use kubewright_spec::{BalancerProvider, Cni, Spec};
+use kubewright_spec::Spec;
 use serde_json::json;
 
 use super::{Check, Subject};
+use crate::observe::addon_of;
 
-/// Well-known workloads: the setting that they compete for, its value that they belong to, their usual name, and the
-/// end of their image's name.
-const KNOWN: [(&str, &str, &str, &str); 11] = [
-    (CNI, "calico", "calico-node", "calico/node"),
-    (CNI, "cilium", "cilium", "cilium/cilium"),
-    (CNI, "flannel", "kube-flannel-ds", "flannel"),
-    (CNI, "antrea", "antrea-agent", "antrea-agent-ubuntu"),
-    (CNI, "kube-ovn", "kube-ovn-cni", "kube-ovn"),
-    (CNI, "weave", "weave-net", "weave-kube"),
-    (BALANCER, "metallb", "metallb-speaker", "metallb/speaker"),
-    (BALANCER, "kube-vip", "kube-vip-cloud-provider", "kube-vip-cloud-provider"),
-    (BALANCER, "servicelb", "svclb-traefik", "klipper-lb"),
-    (BALANCER, "openelb", "openelb-speaker", "openelb-speaker"),
-    (BALANCER, "purelb", "lbnodeagent", "lbnodeagent"),
-];
 const PATIENCE: Duration = Duration::from_secs(20);
-const CNI: &str = "network.cni";
-const BALANCER: &str = "loadBalancer.provider";
 
 impl Subject<'_> {
     /// `parts` is what belongs in the API, or why that is not known.
@@ -56,8 +38,10 @@ impl Subject<'_> {
         let workloads = objects.filter(|object| object.reference().rolls_out());
         let static_pods = self.cluster.nodes.iter().flat_map(|node| self.static_pods(node));
         let wanted: Vec<_> = workloads.cloned().chain(static_pods).collect();
-        let (compared, live) =
-            tokio::join!(join_all(wanted.iter().map(|object| self.settled(object))), self.workloads());
+        let (compared, live) = tokio::join!(
+            join_all(wanted.iter().map(|object| self.settled(object))),
+            crate::observe::workloads(&self.server.api)
+        );
 
         findings.extend(compared.into_iter().filter_map(Result::err));
         match live {
@@ -124,15 +108,6 @@ impl Subject<'_> {
             }
         }))
     }
-
-    /// Every DaemonSet and Deployment.
-    async fn workloads(&self) -> Result<Vec<Object>, ApiError> {
-        let (kube, all) = (self.server.api.kube(), ListParams::default());
-        let (daemon_sets, deployments) = (Api::<DaemonSet>::all(kube.clone()), Api::<Deployment>::all(kube));
-        let (daemon_sets, deployments) = tokio::try_join!(daemon_sets.list(&all), deployments.list(&all))?;
-        let objects = daemon_sets.iter().map(|it| json!(it)).chain(deployments.iter().map(|it| json!(it)));
-        Ok(objects.map(Object).collect())
-    }
 }
 
 fn short_names(images: &BTreeSet<ImageRef>) -> String {
@@ -142,16 +117,9 @@ fn short_names(images: &BTreeSet<ImageRef>) -> String {
 
 /// How a workload competes with what the file chooses. Where it chooses nothing, users bring their own.
 fn rivalry(spec: &Spec, workload: &Object) -> Option<String> {
-    let (cni, balancer, reference) = (spec.network.cni, spec.load_balancer.provider, workload.reference());
-    KNOWN.into_iter().find_map(|(key, owner, name, image)| {
-        let chosen = match key {
-            CNI => (cni != Cni::None).then(|| cni.to_string()),
-            _ => (balancer != BalancerProvider::None).then(|| balancer.to_string()),
-        };
-        let chosen = chosen.filter(|chosen| chosen != owner)?;
-        let runs = images(workload).any(|own| format!("/{}", own.repository()).ends_with(&format!("/{image}")));
-        (runs || reference.name == name).then(|| format!("{reference} belongs to {owner}, but `{key}` is `{chosen}`"))
-    })
+    let (job, owner) = addon_of(workload).filter(|(job, _)| matches!(job, Job::Network | Job::Balancer))?;
+    let chosen = job.chosen(spec).filter(|chosen| chosen != owner)?;
+    Some(format!("{} belongs to {owner}, but `{}` is `{chosen}`", workload.reference(), job.key()))
 }
 
 #[cfg(test)]

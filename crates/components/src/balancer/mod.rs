@@ -9,10 +9,15 @@ use kubewright_spec::BalancerProvider;
 pub(crate) use kube_vip::announce_services;
 
 use crate::network::NETWORK;
-use crate::{Cluster, Error, Input, Node};
+use crate::{Cluster, Error, Input, Job, Node};
+
+/// The balancer that Kubewright installs.
+fn provider(cluster: &Cluster<'_>) -> BalancerProvider {
+    if cluster.keeps(Job::Balancer) { BalancerProvider::None } else { cluster.spec.load_balancer.provider }
+}
 
 pub(crate) fn inputs(cluster: &Cluster<'_>) -> Vec<Input> {
-    let manifest = match cluster.spec.load_balancer.provider {
+    let manifest = match provider(cluster) {
         BalancerProvider::Metallb => metallb::input(cluster),
         BalancerProvider::KubeVip => kube_vip::input(cluster),
         _ => return Vec::new(),
@@ -21,7 +26,7 @@ pub(crate) fn inputs(cluster: &Cluster<'_>) -> Vec<Input> {
 }
 
 pub(crate) fn api_parts(cluster: &Cluster<'_>) -> Result<Vec<api::Part>, Error> {
-    let parts = match cluster.spec.load_balancer.provider {
+    let parts = match provider(cluster) {
         BalancerProvider::Metallb => vec![metallb::part(cluster)?],
         BalancerProvider::KubeVip => kube_vip::api_parts(cluster)?,
         _ => Vec::new(),
@@ -37,7 +42,7 @@ pub(crate) fn host_part(cluster: &Cluster<'_>) -> Option<host::Part> {
 
 /// The TCP ports that the balancer listens on at a host.
 pub(crate) fn ports(cluster: &Cluster<'_>, node: &Node<'_>) -> Vec<u16> {
-    match cluster.spec.load_balancer.provider {
+    match provider(cluster) {
         BalancerProvider::Metallb => metallb::ports(cluster, node),
         BalancerProvider::KubeVip => kube_vip::port(cluster, node).into_iter().collect(),
         _ => Vec::new(),

@@ -5,18 +5,23 @@ mod kube_vip;
 
 use kubewright_resources::host::{Part, Process, Resource};
 use kubewright_resources::{api, yaml};
-use kubewright_spec::ApiProvider;
+use kubewright_spec::{Api, ApiProvider};
 use serde_json::{Value, json};
 
 use crate::host::{NOTICE, paths};
-use crate::{Cluster, Error, Node};
+use crate::{Cluster, Error, Job, Node};
 
 /// One name for every provider, so that a host moves from one to another in one step.
-const PART: &str = "API address";
+pub const PART: &str = "API address";
 const IMAGES: &str = "API address images";
 
+/// The shared address, unless an add-on that was kept holds it.
+fn api<'a>(cluster: &Cluster<'a>) -> Option<&'a Api> {
+    cluster.spec.api.as_ref().filter(|_| !cluster.keeps(Job::Address))
+}
+
 pub(crate) fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, Error> {
-    let Some(api) = cluster.spec.api.as_ref().filter(|_| node.is_control_plane()) else { return Ok(Vec::new()) };
+    let Some(api) = api(cluster).filter(|_| node.is_control_plane()) else { return Ok(Vec::new()) };
     match (api.provider, api.address.ip()) {
         (ApiProvider::Keepalived, Some(address)) => keepalived::parts(cluster, node, api, address),
         (ApiProvider::KubeVip, Some(address)) => kube_vip::parts(cluster, node, api, address),
@@ -25,13 +30,13 @@ pub(crate) fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<P
 }
 
 pub(crate) fn api_part(cluster: &Cluster<'_>) -> Result<Option<api::Part>, Error> {
-    let api = cluster.spec.api.as_ref().filter(|api| api.provider == ApiProvider::KubeVip);
+    let api = api(cluster).filter(|api| api.provider == ApiProvider::KubeVip);
     api.map(|api| kube_vip::api_part(cluster, api)).transpose()
 }
 
 /// The TCP ports that the provider listens on at a host.
 pub(crate) fn ports(cluster: &Cluster<'_>, node: &Node<'_>) -> Vec<u16> {
-    let Some(api) = cluster.spec.api.as_ref().filter(|_| node.is_control_plane()) else { return Vec::new() };
+    let Some(api) = api(cluster).filter(|_| node.is_control_plane()) else { return Vec::new() };
     match api.provider {
         ApiProvider::Keepalived => vec![api.port, keepalived::MONITOR_PORT],
         ApiProvider::KubeVip if !api.kube_vip.env.contains_key("prometheus_server") => vec![kube_vip::METRICS_PORT],

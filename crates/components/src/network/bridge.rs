@@ -3,7 +3,7 @@
 use kubewright_resources::host::{Leftover, Part, Process, Resource};
 use serde_json::json;
 
-use super::{HOST_PART, PLUGINS};
+use super::{BRIDGE_LEASES, HOST_PART, PLUGINS};
 use crate::host::NOTICE;
 use crate::{Cluster, Node, stage};
 
@@ -43,17 +43,17 @@ pub(super) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Part {
 
 fn plugins(node: &Node<'_>) -> String {
     let ranges: Vec<_> = node.peer.pod_subnets.iter().map(|subnet| json!([{"subnet": subnet}])).collect();
+    let (leases, name) = BRIDGE_LEASES.rsplit_once('/').unwrap_or_default();
     let bridge = json!({
         "type": "bridge",
         "bridge": BRIDGE,
         "isDefaultGateway": true,
         "hairpinMode": true,
         "mtu": node.mtu,
-        // Leases under /run end with a reboot, as the pods that held them do.
-        "ipam": {"type": "host-local", "ranges": ranges, "dataDir": "/run/cni/networks"},
+        "ipam": {"type": "host-local", "ranges": ranges, "dataDir": leases},
     });
     let ports = json!({"type": "portmap", "capabilities": {"portMappings": true}});
-    format!("{:#}\n", json!({"cniVersion": "1.0.0", "name": "pods", "plugins": [bridge, ports]}))
+    format!("{:#}\n", json!({"cniVersion": "1.0.0", "name": name, "plugins": [bridge, ports]}))
 }
 
 fn unit(cluster: &Cluster<'_>, node: &Node<'_>) -> String {

@@ -19,35 +19,47 @@ use crate::distribution::k3s;
 use crate::distribution::kubeadm::addons::{COREDNS, KUBE_PROXY};
 use crate::host::binaries;
 use crate::manifest::Manifest;
-use crate::{Cluster, Error, Input, Node};
+use crate::{Cluster, Error, Input, Job, Node};
 
 /// The API part that connects the pods, whichever CNI it is. Parts with pods on that network come after it.
 pub(crate) const NETWORK: &str = "network";
 /// The CNI's part on each host.
-const HOST_PART: &str = "pod network";
+pub const HOST_PART: &str = "pod network";
 const PLUGINS: &str = "CNI plugins";
 
+/// The folder of the addresses that the bridge has given out. Leases under /run end with a reboot, as their pods do.
+pub const BRIDGE_LEASES: &str = "/run/cni/networks/pods";
+
+/// The CNI that Kubewright puts in the API.
+fn installed_cni(cluster: &Cluster<'_>) -> Cni {
+    if cluster.keeps(Job::Network) { Cni::None } else { cluster.spec.network.cni }
+}
+
+fn installs_multus(cluster: &Cluster<'_>) -> bool {
+    cluster.spec.network.multus.enabled && !cluster.keeps(Job::Multus)
+}
+
 pub(crate) fn inputs(cluster: &Cluster<'_>) -> Vec<Input> {
-    let mut inputs = match cluster.spec.network.cni {
+    let mut inputs = match installed_cni(cluster) {
         Cni::Flannel if cluster.spec.is_k3s() => Vec::new(),
         Cni::Flannel => vec![flannel::input(cluster)],
         Cni::Calico => calico::inputs(cluster),
         Cni::Bridge | Cni::None => Vec::new(),
         Cni::Cilium => cilium::inputs(cluster),
     };
-    inputs.extend(cluster.spec.network.multus.enabled.then(|| multus::input(cluster)));
+    inputs.extend(installs_multus(cluster).then(|| multus::input(cluster)));
     inputs
 }
 
 pub(crate) fn api_parts(cluster: &Cluster<'_>) -> Result<Vec<api::Part>, Error> {
-    let mut parts = match cluster.spec.network.cni {
+    let mut parts = match installed_cni(cluster) {
         Cni::Flannel if cluster.spec.is_k3s() => Vec::new(),
         Cni::Flannel => vec![flannel::api_part(cluster)?],
         Cni::Calico => vec![calico::api_part(cluster)?],
         Cni::Bridge | Cni::None => Vec::new(),
         Cni::Cilium => vec![cilium::api_part(cluster)?],
     };
-    if cluster.spec.network.multus.enabled {
+    if installs_multus(cluster) {
         parts.push(multus::api_part(cluster)?);
     }
     Ok(parts.into_iter().map(|part| part.after([KUBE_PROXY])).collect())
@@ -55,14 +67,14 @@ pub(crate) fn api_parts(cluster: &Cluster<'_>) -> Result<Vec<api::Part>, Error> 
 
 /// What a pod network has that is not ready before CoreDNS is.
 pub(crate) fn after_dns(cluster: &Cluster<'_>) -> Option<api::Part> {
-    (cluster.spec.network.cni == Cni::Cilium).then(|| cilium::after_dns().after([COREDNS]))
+    (installed_cni(cluster) == Cni::Cilium).then(|| cilium::after_dns().after([COREDNS]))
 }
 
 /// Adds what the pod networks read from a Node.
 pub(crate) fn mark(cluster: &Cluster<'_>, node: &Node<'_>, fields: &mut NodeFields) {
     // Also without Multus, so that its DaemonSets know their nodes from the start.
     fields.labels.insert(multus::RUNTIME_LABEL.into(), node.host.runtime.to_string());
-    if cluster.spec.network.cni == Cni::Flannel && !cluster.spec.is_k3s() {
+    if installed_cni(cluster) == Cni::Flannel && !cluster.spec.is_k3s() {
         fields.annotations.extend(flannel::annotations(cluster, node));
     }
 }

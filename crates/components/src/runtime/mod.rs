@@ -2,7 +2,7 @@
 //!
 //! A runtime that a host brought keeps its programs, its settings and its other containers. An installed CRI-O or
 //! Docker is used as it is, with additions in files of their own. containerd's configuration takes no additions, so
-//! Kubewright's containerd runs beside whatever is there, as k3s's does.
+//! Kubewright's containerd runs beside whatever is there, as k3s's does, unless that already runs the cluster's pods.
 
 mod containerd;
 mod crio;
@@ -25,6 +25,7 @@ impl Node<'_> {
     pub fn engine(&self) -> Engine {
         match (self.host.runtime, self.quirks.brought_runtime) {
             (Runtime::Containerd, false) => Engine::Containerd,
+            (Runtime::Containerd, true) if self.quirks.runtime_had_pods => Engine::HostsContainerd,
             (Runtime::Containerd, true) => Engine::ContainerdBeside,
             (Runtime::Crio, false) => Engine::Crio,
             (Runtime::Crio, true) => Engine::HostsCrio,
@@ -45,7 +46,7 @@ impl Cluster<'_> {
 /// Where the kubelet finds the runtime.
 pub(crate) fn endpoint(node: &Node<'_>) -> &'static str {
     match node.engine() {
-        Engine::Containerd => "unix:///run/containerd/containerd.sock",
+        Engine::Containerd | Engine::HostsContainerd => "unix:///run/containerd/containerd.sock",
         Engine::ContainerdBeside => "unix:///run/kubewright-containerd/containerd.sock",
         Engine::Crio | Engine::HostsCrio => "unix:///var/run/crio/crio.sock",
         Engine::Docker | Engine::HostsDocker => "unix:///run/kubewright-cri-dockerd.sock",
@@ -55,6 +56,7 @@ pub(crate) fn endpoint(node: &Node<'_>) -> &'static str {
 pub(crate) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Part, Error> {
     let runtime = node.host.runtime;
     let mut resources = match runtime {
+        Runtime::Containerd if node.engine() == Engine::HostsContainerd => Vec::new(),
         Runtime::Containerd => containerd::resources(cluster, node)?,
         Runtime::Crio => crio::resources(cluster, node)?,
         Runtime::Docker => docker::resources(cluster, node)?,

@@ -9,7 +9,7 @@ use super::{File, Generated, Key, Kind, Part, Process, Resource, State};
 use crate::{Change, Verb, fingerprint};
 
 /// The status of a file that holds a secret.
-const SECRET: &str = "secret";
+pub(super) const SECRET: &str = "secret";
 
 /// What one part calls for on one host.
 #[derive(Clone, Debug, Default)]

@@ -11,6 +11,8 @@ pub enum Engine {
     Containerd,
     /// Kubewright's containerd, in places of its own, beside a runtime that the host brought.
     ContainerdBeside,
+    /// The containerd that ran the pods of a cluster which was taken over.
+    HostsContainerd,
     /// Kubewright's CRI-O.
     Crio,
     /// The CRI-O that the host brought.
@@ -22,8 +24,15 @@ pub enum Engine {
 }
 
 impl Engine {
-    const ALL: [Self; 6] =
-        [Self::Containerd, Self::ContainerdBeside, Self::Crio, Self::HostsCrio, Self::Docker, Self::HostsDocker];
+    const ALL: [Self; 7] = [
+        Self::Containerd,
+        Self::ContainerdBeside,
+        Self::HostsContainerd,
+        Self::Crio,
+        Self::HostsCrio,
+        Self::Docker,
+        Self::HostsDocker,
+    ];
 
     /// The one that a receipt names.
     pub fn of(receipt: &Receipt) -> Option<Self> {
@@ -31,10 +40,11 @@ impl Engine {
     }
 
     /// `runtime.sh` knows these names.
-    pub(super) fn key(self) -> Key {
+    pub fn key(self) -> Key {
         let name = match self {
             Self::Containerd => "all",
             Self::ContainerdBeside => "in-kubewright-containerd",
+            Self::HostsContainerd => "of-pods",
             Self::Crio => "in-crio",
             Self::HostsCrio => "of-pods-in-crio",
             Self::Docker => "in-docker",
@@ -46,7 +56,7 @@ impl Engine {
     /// The unit that answers the kubelet.
     pub fn unit(self) -> &'static str {
         match self {
-            Self::Containerd => "containerd",
+            Self::Containerd | Self::HostsContainerd => "containerd",
             Self::ContainerdBeside => "kubewright-containerd",
             Self::Crio | Self::HostsCrio => "crio",
             Self::Docker | Self::HostsDocker => "kubewright-cri-dockerd",
@@ -55,6 +65,6 @@ impl Engine {
 
     /// Whether an image can be sent to it. Only containerd keeps an image's digest when it gets it from an archive.
     pub fn takes(self, image: &ImageRef) -> bool {
-        image.digest().is_none() || matches!(self, Self::Containerd | Self::ContainerdBeside)
+        image.digest().is_none() || matches!(self, Self::Containerd | Self::ContainerdBeside | Self::HostsContainerd)
     }
 }

@@ -3,6 +3,7 @@
 //! [`State`] is what a host has, [`Part`]s are what it should have, [`diff`] gives the [`Work`]
 //! between the two, and [`Work::perform`] does it.
 
+mod claim;
 mod diff;
 mod engine;
 mod fetched;
@@ -16,6 +17,7 @@ mod receipt;
 mod resource;
 mod state;
 
+pub use claim::Claims;
 pub use diff::{Work, diff};
 pub use engine::Engine;
 pub use fetched::{discard_fetched, fetch};

@@ -63,6 +63,10 @@ impl Receipt {
         self.0.extend((status != GONE).then(|| (key, Entry { part: part.into(), status: status.into(), line })));
     }
 
+    pub(super) fn enter(&mut self, key: Key, part: &str, status: &str) {
+        self.0.insert(key, Entry { part: part.into(), status: status.into(), line: self.0.len() });
+    }
+
     pub(super) fn status(&self, key: &Key) -> Option<&str> {
         self.0.get(key).map(|entry| entry.status.as_str())
     }

@@ -53,6 +53,9 @@ pub(super) fn part(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Part, Error
         Resource::file("/etc/systemd/system/kubelet.service", unit_file(cluster, node)),
     ];
     resources.extend(runtime::kubelet_logins(cluster, node)?);
+    if node.quirks.kubeadm_drop_in {
+        resources.push(Resource::file("/etc/systemd/system/kubelet.service.d/10-kubeadm.conf", NOTICE));
+    }
     let inputs = paths(&resources).into_iter().chain(["/usr/local/bin/kubelet".into()]);
     let unit = Process { health_port: Some(KUBELET_HEALTH_PORT), ..Process::new("kubelet", inputs) };
     resources.extend([

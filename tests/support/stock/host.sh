@@ -19,8 +19,12 @@ version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "$pause"
 restrict_oom_score_adj = true
-cni.bin_dir = "/opt/cni/bin"
-containerd.runtimes.runc = { runtime_type = "io.containerd.runc.v2", options.SystemdCgroup = true }
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = "/opt/cni/bin"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
+SystemdCgroup = true
 END
   cat >/etc/systemd/system/containerd.service <<END
 [Service]
@@ -119,6 +123,7 @@ kubernetesVersion: v$version
 controlPlaneEndpoint: $endpoint
 etcd: {local: {imageTag: ${etcd##*:}}}
 dns: {imageTag: ${coredns##*:}}
+controllerManager: {extraArgs: [{name: allocate-node-cidrs, value: "false"}]}
 networking: {podSubnet: 10.244.0.0/16}
 ---
 apiVersion: kubeproxy.config.k8s.io/v1alpha1

@@ -1,18 +1,16 @@
 //! Times Kubewright and a baseline alternately on fresh lab hosts, and prints medians and their ratios.
 #![cfg(test)]
 
-mod stock;
-#[path = "../../tests/support/mod.rs"]
+#[path = "../tests/support/mod.rs"]
 mod support;
 
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
-use kubewright_artifacts::catalog;
 
-use crate::stock::Stock;
-use crate::support::{Lab, Ran, VIP};
+use crate::support::stock::{Shape, Stock};
+use crate::support::{Lab, Ran};
 
 const VERSION: &str = "1.34.3";
 
@@ -40,59 +38,12 @@ enum Job {
     Hundred,
 }
 
-/// How many control-plane hosts and workers a cluster has.
-#[derive(Clone, Copy)]
-struct Shape(u8, u8);
-
-impl Shape {
-    fn control_plane(self) -> Vec<String> {
-        (0..self.0).map(|index| format!("10.77.0.{}", 11 + index)).collect()
-    }
-
-    fn workers(self) -> Vec<String> {
-        (0..self.1).map(|index| format!("10.77.0.{}", 21 + index)).collect()
-    }
-
-    fn hosts(self) -> Vec<String> {
-        [self.control_plane(), self.workers()].concat()
-    }
-
-    fn is_shared(self) -> bool {
-        self.0 > 1
-    }
-
-    fn boot(self) -> Lab {
-        let entry = |role| move |address| format!("  - {{address: {address}, role: {role}}}\n");
-        let control_plane = self.control_plane().into_iter().map(entry("control-plane"));
-        let hosts: String = control_plane.chain(self.workers().into_iter().map(entry("worker"))).collect();
-        let api =
-            if self.is_shared() { format!("api: {{address: {VIP}, provider: keepalived}}") } else { String::new() };
-        let lab = Lab::bare_for(&format!("ssh: {{user: root}}\nnetwork: {{cni: bridge}}\n{api}\nhosts:\n{hosts}"));
-        // What an earlier round has left to be written must not slow this one.
-        Ran::of(&mut Command::new("sync")).ok();
-        lab
-    }
-
-    /// Times `work`, up to the finish line.
-    fn until_ready(self, lab: &Lab, work: impl FnOnce()) -> Duration {
-        let (nodes, image) = (self.hosts().len().to_string(), catalog::probe_image().to_string());
-        time(|| {
-            work();
-            lab.lab(&[
-                "ssh",
-                "cp1",
-                "--",
-                "timeout",
-                "300",
-                "sh",
-                "-c",
-                include_str!("finish.sh"),
-                "-",
-                &nodes,
-                &image,
-            ]);
-        })
-    }
+/// Times `work`, up to the finish line.
+fn until_ready(shape: Shape, lab: &Lab, work: impl FnOnce()) -> Duration {
+    time(|| {
+        work();
+        shape.await_finish(lab);
+    })
 }
 
 fn time(work: impl FnOnce()) -> Duration {
@@ -113,14 +64,14 @@ fn ssh_true(lab: &Lab, shape: Shape, at_once: usize, options: &str) -> Duration 
 
 fn build(shape: Shape) -> Round {
     let lab = shape.boot();
-    let own = shape.until_ready(&lab, || drop(lab.apply()));
+    let own = until_ready(shape, &lab, || drop(lab.apply()));
     drop(lab);
     let lab = shape.boot();
     let stock = Stock::unpack(&lab, shape, VERSION);
     vec![(
         format!("{}+{} from bare hosts", shape.0, shape.1),
         own,
-        shape.until_ready(&lab, || stock.run(&lab, &["build"])),
+        until_ready(shape, &lab, || stock.run(&lab, &["build"])),
     )]
 }
 
@@ -130,16 +81,16 @@ fn build_and_grow() -> Round {
     let lab = grown.boot();
     let whole = lab.file();
     lab.edit(&format!("  - {{address: {added}, role: worker}}\n"), "");
-    let built = shape.until_ready(&lab, || drop(lab.apply()));
+    let built = until_ready(shape, &lab, || drop(lab.apply()));
     let idle = ("nothing to do, against `ssh true`".into(), time(|| drop(lab.apply())), ssh_true(&lab, shape, 4, ""));
     lab.write_file(&whole);
-    let grew = grown.until_ready(&lab, || drop(lab.apply()));
+    let grew = until_ready(grown, &lab, || drop(lab.apply()));
     drop(lab);
 
     let lab = grown.boot();
     let stock = Stock::unpack(&lab, shape, VERSION);
-    let built = ("3+1 from bare hosts".into(), built, shape.until_ready(&lab, || stock.run(&lab, &["build"])));
-    let joined = grown.until_ready(&lab, || stock.run(&lab, &["add_worker", added]));
+    let built = ("3+1 from bare hosts".into(), built, until_ready(shape, &lab, || stock.run(&lab, &["build"])));
+    let joined = until_ready(grown, &lab, || stock.run(&lab, &["add_worker", added]));
     vec![built, idle, ("add one worker".into(), grew, joined)]
 }
 
