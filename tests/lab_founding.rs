@@ -21,8 +21,13 @@ const KILL_POINTS: [&str; 6] = [
 ];
 
 #[test]
-fn a_founding_that_is_killed_again_and_again_finishes() {
+fn a_cluster_is_built_and_reset_and_then_founded_by_runs_that_are_killed() {
     let lab = Lab::bare();
+    no_secret_shows_and_reset_leaves_the_hosts_as_they_were(&lab);
+    a_founding_that_is_killed_again_and_again_finishes(&lab);
+}
+
+fn a_founding_that_is_killed_again_and_again_finishes(lab: &Lab) {
     let mut authorities = BTreeSet::new();
     for point in KILL_POINTS {
         let mut apply = lab.start_apply();
@@ -83,9 +88,7 @@ fn arguments_during<T>(work: impl FnOnce() -> T) -> (T, BTreeSet<String>) {
     })
 }
 
-#[test]
-fn no_secret_shows_and_reset_leaves_the_hosts_as_they_were() {
-    let lab = Lab::bare();
+fn no_secret_shows_and_reset_leaves_the_hosts_as_they_were(lab: &Lab) {
     let password = lab.path("sudo-password");
     lab.edit("user: ops", &format!("user: guarded\n  sudoPassword: {{file: {}}}", password.display()));
     // What a host's owner had there must be there afterwards.
@@ -119,8 +122,6 @@ fn no_secret_shows_and_reset_leaves_the_hosts_as_they_were() {
         lab.assert_unchanged(host, before);
     }
     assert_eq!(lab.kubewright("reset --yes --output json").ok().changes(), [""; 0]);
-    lab.apply();
-    lab.kubewright("verify").ok();
 }
 
 #[test]
