@@ -55,11 +55,9 @@ END
   done
   systemctl -q enable kubelet
   systemctl start containerd
-  import
+  ctr -n k8s.io images import - >/dev/null
   case " $control_plane :$endpoint" in *" $1 "*:8443) share_address "$1" ;; esac
 }
-
-import() { ctr -n k8s.io images import - >/dev/null; }
 
 share_address() {
   cat >/etc/keepalived.conf <<END
@@ -142,16 +140,5 @@ dns() {
 join() { kubeadm join "$endpoint" --token $token --discovery-token-unsafe-skip-ca-verification $checks "$@"; }
 
 join_control_plane() { join --control-plane --certificate-key "$certificate_key"; }
-
-upgrade_first() { kubeadm upgrade apply "v$version" --yes --skip-phases addon/coredns $checks; }
-
-upgrade_other() { kubeadm upgrade node --skip-phases addon/coredns $checks; }
-
-# node_at ADDRESS
-node_at() { kubectl get nodes -o wide | awk -v address="$1" '$6 == address { print $1 }'; }
-
-drain() { kubectl drain --ignore-daemonsets --delete-emptydir-data "$(node_at "$1")"; }
-
-uncordon() { kubectl uncordon "$(node_at "$1")"; }
 
 "$@"

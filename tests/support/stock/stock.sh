@@ -52,27 +52,5 @@ build() {
   wait $joins
 }
 
-fetch() {
-  send "$1"
-  on "$1" stock import <"$(role "$1").tar"
-}
-
-restart_kubelet() {
-  on "$first" stock drain "$1"
-  on "$1" systemctl restart kubelet
-  on "$first" stock uncordon "$1"
-}
-
-# shellcheck disable=SC2086 # As above.
-upgrade() {
-  each fetch $control_plane $workers
-  on "$first" stock upgrade_first
-  restart_kubelet "$first"
-  for host in $others $workers; do
-    on "$host" stock upgrade_other
-    restart_kubelet "$host"
-  done
-}
-
 shift
 "$@"
