@@ -25,6 +25,8 @@ fn a_cluster_is_built_and_reset_and_then_founded_by_runs_that_are_killed() {
     let lab = Lab::bare();
     no_secret_shows_and_reset_leaves_the_hosts_as_they_were(&lab);
     a_founding_that_is_killed_again_and_again_finishes(&lab);
+    a_bad_flag_is_rolled_back_on_the_first_host(&lab);
+    a_wiped_host_founds_nothing_whether_or_not_it_sees_the_others(&lab);
 }
 
 fn a_founding_that_is_killed_again_and_again_finishes(lab: &Lab) {
@@ -45,8 +47,19 @@ fn a_founding_that_is_killed_again_and_again_finishes(lab: &Lab) {
     assert_eq!(lab.apply(), [""; 0]);
     authorities.remove("");
     assert_eq!(authorities.len(), 1, "the first authority is the only one");
+}
 
-    // A wiped host must found nothing, whether or not it can see the others.
+fn a_bad_flag_is_rolled_back_on_the_first_host(lab: &Lab) {
+    let (original, other) = (lab.file(), lab.on("cp2", "pgrep -x kube-apiserver"));
+    lab.edit("\nhosts:", "\ncontrolPlane: {apiServer: {args: {no-such-flag: 1}}}\nhosts:");
+    let said = ["cp1: control plane", "unknown flag: --no-such-flag", "was rolled back"];
+    lab.kubewright("apply --yes").exits(1).says(&said);
+    let ask = "kubectl --kubeconfig /etc/kubernetes/admin.conf -s https://10.77.0.11:6443 get --raw /readyz";
+    assert_eq!((lab.on("cp1", ask), lab.on("cp2", "pgrep -x kube-apiserver")), ("ok".into(), other));
+    lab.write_file(&original);
+}
+
+fn a_wiped_host_founds_nothing_whether_or_not_it_sees_the_others(lab: &Lab) {
     lab.lab(&["wipe", "cp1"]);
     let bare = lab.picture("cp1");
     lab.kubewright("apply --yes").exits(2).says(&["10.77.0.11: is a member of etcd, but its data is gone"]);
