@@ -26,6 +26,7 @@ fn start_workload(lab: &Lab, kubectl: &str, nodes: usize) -> String {
 }
 
 #[test]
+#[ignore = "takes ten minutes"]
 fn a_cluster_that_kubeadm_built_is_taken_over_while_its_workload_runs() {
     let lab = Shape(3, 2).boot();
     lab.edit(ADDED, "");

@@ -62,7 +62,6 @@ static FORMATS: &[Format] = &[
     format("label-key", "disk", label_key),
     format("label-value", "ssd", label_value),
     format("line", "text", line),
-    format("line", "text", system::line),
     format("location", "folder/file.tgz", |text| text.parse().map(|location: Location| location.to_string())),
     format("mirror", "https://mirror.example.com", |text| text.parse().map(|mirror: Mirror| mirror.to_string())),
     format("module", "nvme_tcp", system::module),

@@ -1,6 +1,6 @@
 //! The syntax of the strings in `system` and `proxy`.
 
-use super::{MAX_LENGTH, accept};
+use super::accept;
 use crate::Flaw;
 use crate::syntax::is_made_of;
 
@@ -29,12 +29,6 @@ pub(super) fn sysctl(text: &str) -> Result<String, Flaw> {
     let parts: Vec<_> = text.split(['.', '/']).collect();
     let is_valid = parts.len() > 1 && parts.iter().all(|part| is_name(part, "-_"));
     accept(text, is_valid, "is not a kernel setting's name", "write it as `sysctl -a` does, such as `vm.swappiness`")
-}
-
-pub(super) fn line(text: &str) -> Result<String, Flaw> {
-    let text = text.trim();
-    let is_valid = (1..=MAX_LENGTH).contains(&text.len()) && !text.contains(|c: char| c.is_control() && c != '\t');
-    accept(text, is_valid, "is not one line of text", "write one line that is not blank")
 }
 
 pub(super) fn proxy_url(text: &str) -> Result<String, Flaw> {
