@@ -1,4 +1,4 @@
-//! On a host that has a containerd of its own: `registries` works, and kubeadm's settings follow the file.
+//! On a host that has a containerd of its own: kubeadm's settings and `registries` take effect, change and are undone.
 #![cfg(test)]
 
 #[path = "offline/sites.rs"]
@@ -146,7 +146,8 @@ fn settings_take_effect_and_follow_the_file() {
     lab.edit("maxPods: 40", "maxPods: 50");
     lab.edit("  scheduler: {args: {profiling: false}}\n", "");
     lab.edit("\n  replicas: 1\n  nodeSelector: {tier: dns}", "");
-    assert_eq!(restarts(&lab.apply()), ["static pod kube-scheduler", "unit kubelet"]);
+    lab.edit("username: puller, password: {file: password}, ", "");
+    assert_eq!(restarts(&lab.apply()), ["static pod kube-scheduler", "unit kubelet", "unit kubewright-containerd"]);
     assert!(serves_name(&lab, "second.example.com") && !serves_name(&lab, "first.example.com"));
     assert_eq!(lab.kubectl(dns), "2,");
     eventually("the kubelet's new setting", || lab.kubectl(node).starts_with("50,").then_some(()));
@@ -161,7 +162,7 @@ fn settings_take_effect_and_follow_the_file() {
 
     let login =
         "kubectl --kubeconfig /dev/null --server https://10.77.0.11:6443 --insecure-skip-tls-verify auth whoami";
-    Ran::of(lab.command(&login.split(' ').collect::<Vec<_>>()).args(["--token", &issuer.1])).says(&["sso:ada"]);
+    let whoami = Ran::of(lab.command(&login.split(' ').collect::<Vec<_>>()).args(["--token", &issuer.1]));
 
     let file = lab.file();
     lab.edit("encryptSecrets: true", "encryptSecrets: false");
@@ -175,6 +176,7 @@ fn settings_take_effect_and_follow_the_file() {
 
     lab.kubewright("reset --yes").ok();
     assert_eq!(theirs(), container);
+    whoami.says(&["sso:ada"]);
     lab.on("cp1", "rm -r /var/log/audit");
     lab.assert_unchanged("cp1", &before);
 }
