@@ -5,7 +5,7 @@ mod support;
 
 use kubewright_artifacts::catalog;
 use support::stock::{Shape, Stock, bring_k3s};
-use support::{HOSTS, Lab, eventually, report};
+use support::{Lab, eventually, report};
 
 const ADDED: &str = "  - {address: 10.77.0.22, role: worker}\n";
 
@@ -26,12 +26,22 @@ fn start_workload(lab: &Lab, kubectl: &str, nodes: usize) -> String {
 }
 
 #[test]
-#[ignore = "takes ten minutes"]
 fn a_cluster_that_kubeadm_built_is_taken_over_while_its_workload_runs() {
-    let lab = Shape(3, 2).boot();
+    take_over_kubeadm(Shape(1, 1));
+}
+
+#[test]
+#[ignore = "takes ten minutes"]
+fn three_control_plane_hosts_that_kubeadm_joined_are_taken_over_in_turns() {
+    take_over_kubeadm(Shape(3, 1));
+}
+
+fn take_over_kubeadm(shape: Shape) {
+    let (lab, hosts) = (Shape(shape.0, 2).boot(), shape.hosts());
     lab.edit(ADDED, "");
-    Stock::unpack(&lab, Shape(3, 1), "1.34.3").run(&lab, &["build"]);
-    let (running, authority) = (start_workload(&lab, KUBEADM, 4), lab.on("cp1", "cat /etc/kubernetes/pki/ca.crt"));
+    Stock::unpack(&lab, shape, "1.34.3").run(&lab, &["build"]);
+    let (running, authority) =
+        (start_workload(&lab, KUBEADM, hosts.len()), lab.on("cp1", "cat /etc/kubernetes/pki/ca.crt"));
 
     // Whatever the file would change is refused, and so is a takeover that was not asked for.
     lab.kubewright("apply --yes --adopt").exits(2).says(&["set up by kubeadm", "reach the API at 10.77.0.10:8443"]);
@@ -46,19 +56,23 @@ fn a_cluster_that_kubeadm_built_is_taken_over_while_its_workload_runs() {
     lab.kubewright("apply --yes --adopt").exits(2).says(&lost);
     lab.edit("10.100.0.0/16", "10.96.0.0/12");
     lab.edit("role: worker", "role: worker, kubelet: {config: {maxPods: 50}}");
-    lab.kubewright("plan").ok().says(&["found kubeadm v1.34.3 with 4 nodes at 10.77.0.10:8443", "take over", "backup"]);
+    lab.kubewright("plan").ok().says(&[
+        &format!("found kubeadm v1.34.3 with {} nodes at 10.77.0.10:8443", hosts.len()),
+        "take over",
+        "backup",
+    ]);
     lab.kubewright("apply --yes").exits(2).says(&["pass `--adopt`"]);
-    assert_eq!(HOSTS.map(|host| lab.on(host, "ls -d /var/lib/kubewright 2>/dev/null || :")), [""; 4]);
+    hosts.iter().for_each(|host| drop(lab.on(host, "test ! -e /var/lib/kubewright")));
 
     let taken = lab.kubewright("apply --yes --adopt").ok().says(&["backup from before the takeover"]);
     report(taken.stdout.trim());
     assert_eq!(workload(&lab, KUBEADM), running);
-    assert_eq!(lab.on("cp3", "cat /etc/kubernetes/pki/ca.crt"), authority);
+    assert_eq!(lab.on("w1", "cat /etc/kubernetes/pki/ca.crt"), authority);
     assert_eq!(lab.kubewright("plan --output json").ok().changes(), [""; 0]);
 
     lab.edit("hosts:\n", &format!("hosts:\n{ADDED}"));
     lab.apply();
-    lab.kubewright("verify").ok().says(&["5 of 5 ready"]);
+    lab.kubewright("verify").ok().says(&[&format!("{0} of {0} ready", hosts.len() + 1)]);
 }
 
 /// Has `k3s_layouts.sh` set up a server and an agent as a `playbook` does, takes them over, and adds a server.

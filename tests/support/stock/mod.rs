@@ -35,7 +35,7 @@ impl Shape {
     }
 
     pub fn is_shared(self) -> bool {
-        self.0 > 1
+        self.0 + self.1 > 1
     }
 
     /// Bare hosts, and their cluster file.
