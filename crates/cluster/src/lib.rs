@@ -7,6 +7,7 @@
 mod adopt;
 mod apply;
 mod boot;
+mod clock;
 mod decide;
 mod etcd;
 mod export;

@@ -10,8 +10,9 @@ use kubewright_resources::{Change, Verb};
 use kubewright_spec::{Distribution, Role};
 use secrecy::ExposeSecret;
 
+use super::date;
 use super::upkeep::{Certificate, Upkeep};
-use super::{date, now};
+use crate::clock::now;
 use crate::lock::Enough;
 use crate::observe::{Seen, Survey};
 use crate::pki::Signer;

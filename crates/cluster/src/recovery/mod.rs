@@ -29,10 +29,6 @@ pub(crate) use upkeep::Upkeep;
 use crate::observe::{Seen, Survey};
 use crate::{Error, Problem, Session};
 
-fn now() -> i64 {
-    time::OffsetDateTime::now_utc().unix_timestamp()
-}
-
 /// `2027-01-04 13:40 UTC`.
 fn date(seconds: i64) -> String {
     let time = time::OffsetDateTime::from_unix_timestamp(seconds).unwrap_or(time::OffsetDateTime::UNIX_EPOCH);

@@ -13,11 +13,12 @@ use serde_json::json;
 
 use super::archive::{Backup, Snapshot};
 use super::bolt::{Database, Splice};
+use super::date;
 use super::founder::Founder;
 use super::route::{Origin, Route, next_revision, route};
 use super::transfer::{DEADLINE, Upload, download};
 use super::upkeep::{Restore, Stage};
-use super::{date, now};
+use crate::clock::now;
 use crate::etcd::peer_url;
 use crate::lock::Enough;
 use crate::observe::{Seen, Survey, check_unclaimed};

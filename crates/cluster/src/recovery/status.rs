@@ -11,7 +11,8 @@ use kubewright_spec::{Host, Role};
 use serde::Serialize;
 
 use super::certificates::{DAY, warnings};
-use super::{date, now};
+use super::date;
+use crate::clock::now;
 use crate::etcd::Etcd;
 use crate::observe::{Seen, Server, Survey};
 use crate::procedures::readiness;

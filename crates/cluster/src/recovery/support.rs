@@ -13,9 +13,9 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::now;
 use super::redact::Redactor;
 use super::transfer::Destination;
+use crate::clock::now;
 use crate::{Error, Problem, Session, tunnel};
 
 const DEADLINE: Duration = Duration::from_secs(600);

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
 use super::multus;
+use crate::clock::now;
 
 pub(super) const NAMESPACE: &str = "kube-system";
 pub(super) const PORT: u16 = 8080;
@@ -35,10 +36,6 @@ pub(super) struct Probes<'a> {
     client: &'a Client,
     /// Tells this run's objects from another's: the time in seconds, and this process.
     run: String,
-}
-
-fn now() -> i64 {
-    time::OffsetDateTime::now_utc().unix_timestamp()
 }
 
 impl<'a> Probes<'a> {
