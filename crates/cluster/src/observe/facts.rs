@@ -1,7 +1,6 @@
 //! What a host is, in one round trip.
 
 use std::collections::BTreeSet;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use kubewright_artifacts::ImageRef;
 use kubewright_components::{MEMBER_FILE, Member, Quirks};
@@ -12,6 +11,7 @@ use kubewright_resources::host::State;
 use super::runtime::Runtimes;
 use super::{Network, distribution};
 use crate::Problem;
+use crate::clock::now;
 use crate::pki::Authority;
 use crate::recovery::Upkeep;
 
@@ -94,7 +94,7 @@ impl Facts {
         let mut kernel = sections.get("kernel").split(['.', '-']).map_while(|number| number.parse().ok());
         let unified = sections.get("controllers");
         let legacy = sections.get("cgroups").lines().filter_map(|line| line.strip_suffix("\t1")?.split('\t').next());
-        let port = |line: &str| u16::from_str_radix(line.split_whitespace().nth(1)?.rsplit_once(':')?.1, 16).ok();
+        let port = |line: &str| line.split_whitespace().nth(3)?.rsplit_once(':')?.1.parse().ok();
         let listens = |link: &&str| sections.get("advertised").contains(&format!("/{link}/"));
         let member = Some(sections.get("member")).filter(|text| !text.is_empty()).map(Member::parse).transpose();
         let is_encrypted = member.iter().flatten().any(|member| member.cluster.encrypt_secrets);
@@ -151,8 +151,4 @@ impl Facts {
             state: State::parse(sections).map_err(Problem::new)?,
         })
     }
-}
-
-fn now() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs().cast_signed())
 }

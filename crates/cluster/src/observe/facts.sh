@@ -36,7 +36,7 @@ facts() {
   section time
   date +%s
   section missing
-  for command in base64 flock ip sha256sum systemctl timeout; do command -v $command >/dev/null || echo $command; done
+  for command in base64 flock ip sha256sum ss systemctl timeout; do command -v $command >/dev/null || echo $command; done
   section system
   uname -nm
   section kernel
@@ -52,7 +52,7 @@ facts() {
   section routes6
   ip -j -6 route show 2>/dev/null || :
   section listening
-  grep -hs ' 0A ' /proc/net/tcp /proc/net/tcp6 || :
+  ss -Hltn 2>/dev/null || :
   section advertised
   grep -sl '[12]' /proc/sys/net/ipv6/conf/*/accept_ra || :
   show controllers /sys/fs/cgroup/cgroup.controllers

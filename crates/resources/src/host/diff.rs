@@ -164,7 +164,7 @@ impl<'a> Differ<'a> {
             }
             Resource::Unit(process) => {
                 let says = |property| found.is_some_and(|found| found.lines().any(|line| line == property));
-                unless(says("ActiveState=active"), Verb::Start)
+                unless(says("ActiveState=active") && !says("unsteady"), Verb::Start)
                     .or_else(|| unless(self.is_current(process, recorded, status), Verb::Restart))
                     .or_else(|| Some(unless(says("UnitFileState=enabled"), Verb::Update)?.noting("enable")))
             }
@@ -201,7 +201,7 @@ impl<'a> Differ<'a> {
         let change = match (file.secret, was_secret) {
             (true, _) => change,
             (false, true) => change.diffing("", &file.text).noting("replaced whole"),
-            (false, false) => change.diffing(&text, &file.text),
+            (false, false) => change.diffing(text, &file.text),
         };
         if !access.is_empty() && access != format!("{:o} 0", file.mode) {
             return Some(change.noting(format!("mode {:o}, owned by root", file.mode)));

@@ -1,7 +1,5 @@
 //! A host that is only its [`State`], for sweeping faults over the decisions that are made from one.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 use super::receipt::{GONE, PENDING};
 use super::{Resource, State, Work};
 
@@ -18,7 +16,10 @@ impl State {
                 continue;
             }
             let found = match &put.resource {
-                Resource::File(file) => format!("{:o} 0\n{}", file.mode, BASE64_STANDARD.encode(&file.text)),
+                Resource::File(file) => {
+                    self.texts.insert(file.path.clone(), file.text.clone());
+                    format!("{:o} 0", file.mode)
+                }
                 Resource::Unit(_) => "ActiveState=active\nUnitFileState=enabled".into(),
                 Resource::Sysctl { value, .. } => value.clone(),
                 Resource::Route { via, .. } => {

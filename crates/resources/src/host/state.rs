@@ -18,6 +18,8 @@ pub struct State {
     pub receipt: Receipt,
     /// What each probe printed; empty for a thing that is absent.
     pub(super) probed: HashMap<Key, String>,
+    /// What the files hold, by path.
+    pub(super) texts: HashMap<String, String>,
     /// Unknown while the runtime is down.
     images: Option<HashSet<String>>,
     /// Gateways, by destination.
@@ -42,6 +44,7 @@ impl State {
         let mut state = Self {
             receipt: Receipt::parse(sections.get("receipt"))?,
             probed: HashMap::new(),
+            texts: HashMap::new(),
             images: (images != "unknown").then(|| images.lines().map(in_full).collect()),
             routes: sections.get("gateways").lines().filter_map(route).collect(),
         };
@@ -54,10 +57,16 @@ impl State {
         let keys = parts.iter().flat_map(|part| &part.resources).map(|resource| resource.key());
         let probed = [Kind::File, Kind::Generated, Kind::Binary, Kind::Unit, Kind::Sysctl, Kind::Module, Kind::Package];
         let probed = [&probed[..], &[Kind::Setting, Kind::Rule]].concat();
-        let unseen: Vec<_> = keys.filter(|key| probed.contains(&key.kind) && !self.probed.contains_key(key)).collect();
+        let mut unseen: Vec<_> =
+            keys.filter(|key| probed.contains(&key.kind) && !self.probed.contains_key(key)).collect();
+        unseen.sort();
         if !unseen.is_empty() {
-            let probe = |script: Script, key: &Key| script.call("probe", [key.kind.word(), &key.name]);
-            let output = remote.run(&unseen.iter().fold(Script::new(SYSTEM).with(OBSERVE), probe)).await?;
+            let probe = |script: Script, keys: &[Key]| {
+                let kind = keys.first().map(|key| key.kind.word());
+                script.call("probe", kind.into_iter().chain(keys.iter().map(|key| &*key.name)))
+            };
+            let kinds = unseen.chunk_by(|one, next| one.kind == next.kind);
+            let output = remote.run(&kinds.fold(Script::new(SYSTEM).with(OBSERVE), probe)).await?;
             self.absorb(&Sections::parse(&output));
         }
         Ok(())
@@ -68,6 +77,13 @@ impl State {
             let (kind, name) = title.strip_prefix("probe ")?.split_once(' ')?;
             Some((Key::parse(kind, name)?, text.to_owned()))
         }));
+        let texts = BASE64_STANDARD.decode(sections.get("texts")).unwrap_or_default();
+        let mut fields = texts.split(|byte| *byte == 0).map(String::from_utf8_lossy);
+        while let Some((path, text)) = fields.next().zip(fields.next()) {
+            // A file that holds NULs comes in pieces.
+            let joined = |earlier: &mut String| *earlier += &format!("\0{text}");
+            self.texts.entry(path.into_owned()).and_modify(joined).or_insert_with(|| text.into_owned());
+        }
     }
 
     /// What the probe for `key` printed, if the thing is there.
@@ -76,11 +92,8 @@ impl State {
     }
 
     /// A file's `mode owner`, and its text.
-    pub(super) fn file(&self, key: &Key) -> Option<(&str, String)> {
-        let found = self.found(key)?;
-        let (access, encoded) = found.split_once('\n').unwrap_or((found, ""));
-        let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
-        Some((access, String::from_utf8_lossy(&bytes).into_owned()))
+    pub(super) fn file(&self, key: &Key) -> Option<(&str, &str)> {
+        Some((self.found(key)?, self.texts.get(&key.name).map_or("", String::as_str)))
     }
 
     /// Whether the runtime has an image, if it could be asked.

@@ -15,9 +15,9 @@ fn host(text: &str, receipt: &[[&str; 3]]) -> State {
     let lines: String =
         receipt.iter().map(|[kind, name, status]| format!("{kind}\t{name}\tservice\t{status}\t.\n")).collect();
     let report = format!(
-        "\n@@ receipt\nkubewright-receipt 1\n{lines}\n@@ probe file /etc/a\n644 0\n{}\
+        "\n@@ receipt\nkubewright-receipt 1\n{lines}\n@@ probe file /etc/a\n644 0\n@@ texts\n{}\
          \n@@ probe unit a\nActiveState=active\nUnitFileState=enabled",
-        BASE64_STANDARD.encode(text),
+        BASE64_STANDARD.encode(format!("/etc/a\0{text}\0")),
     );
     State::parse(&Sections::parse(&report)).unwrap()
 }
