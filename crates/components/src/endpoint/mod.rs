@@ -83,10 +83,9 @@ fn pod(name: &str, mut container: Value, files: &[Resource]) -> Value {
 
 /// `files`, and the static pod that reads them.
 fn run(cluster: &Cluster<'_>, name: &str, pod: &Value, mut files: Vec<Resource>) -> Vec<Resource> {
-    files.push(Resource::private_file(
-        format!("{}/{name}.yaml", cluster.layout().manifests),
-        NOTICE.to_owned() + &yaml(pod),
-    ));
-    files.push(Resource::StaticPod(Process { must_settle: true, ..Process::new(name, paths(&files)) }));
+    let manifest = format!("{}/{name}.yaml", cluster.layout().manifests);
+    files.push(Resource::private_file(&manifest, NOTICE.to_owned() + &yaml(pod)));
+    let process = Process { must_settle: true, retires: vec![manifest], ..Process::new(name, paths(&files)) };
+    files.push(Resource::StaticPod(process));
     files
 }

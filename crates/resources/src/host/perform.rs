@@ -41,7 +41,7 @@ impl Work {
     /// Does the work in one round trip, with the binaries and then the images as one stream.
     pub async fn perform(&self, remote: &dyn Remote, store: &Store) -> Result<(), Error> {
         let fetched = Fetched::on(remote, self, store).await?;
-        let mut script = self.intents();
+        let mut script = self.retire_pods(self.intents());
         let mut input: Box<dyn AsyncRead + Unpin> = Box::new(tokio::io::empty());
         let mut previous = None;
         for put in &self.puts {
@@ -96,6 +96,15 @@ impl Work {
         Ok(())
     }
 
+    /// Adds the ending of the static pods that it restarts.
+    pub(super) fn retire_pods(&self, script: Script) -> Script {
+        let pods: Vec<_> = self.restarted().filter(|(_, is_unit)| !is_unit).collect();
+        if pods.is_empty() {
+            return script;
+        }
+        script.with(include_str!("pods.sh")).call("retire_pods", pods.iter().flat_map(|(pod, _)| &pod.retires))
+    }
+
     /// Saves what will be replaced and records what is about to change, so that a rerun or a reset knows.
     fn intents(&self) -> Script {
         let mut script = changing();
@@ -124,7 +133,7 @@ impl Put {
             Resource::Unit(unit) => {
                 script.call("put_unit", [unit.name.as_str(), if self.restart { "restart" } else { "start" }])
             }
-            Resource::StaticPod(pod) if self.restart => script.call("stop_pod", [&pod.name]),
+            Resource::StaticPod(pod) if self.restart => script.call("restart_pod", [&pod.name]),
             Resource::Sysctl { key, value } => script.call("put_sysctl", [key, value]),
             Resource::Module(name) => script.call("modprobe", [name]),
             Resource::Package(name) => script.call("put_package", [name]),

@@ -37,7 +37,7 @@ impl Work {
     }
 
     /// The processes that it restarts, each with whether it is a unit.
-    fn restarted(&self) -> impl Iterator<Item = (&Process, bool)> {
+    pub(super) fn restarted(&self) -> impl Iterator<Item = (&Process, bool)> {
         self.puts.iter().filter(|put| put.restart).filter_map(|put| match &put.resource {
             Resource::Unit(unit) => Some((unit, true)),
             Resource::StaticPod(pod) => Some((pod, false)),
@@ -61,8 +61,8 @@ impl Work {
             kind => matches!(kind, Kind::Unit | Kind::Pod),
         };
         let pending = self.keys().filter(is_undone);
-        let mut script =
-            pending.fold(script(), |script, key| note(script, &key, &self.part, PENDING)).then("commit_notes");
+        let script = pending.fold(script(), |script, key| note(script, &key, &self.part, PENDING));
+        let mut script = self.retire_pods(script.then("commit_notes"));
         let inputs = self.restarted().flat_map(|(process, _)| process.inputs.iter().cloned());
         for path in self.files().map(|key| key.name).chain(inputs).collect::<std::collections::BTreeSet<_>>() {
             script = script.call("put_previous", [path]);
@@ -70,7 +70,7 @@ impl Work {
         for (process, is_unit) in self.restarted() {
             script = match is_unit {
                 true => script.call("put_unit", [&process.name, "restart"]),
-                false => script.call("stop_pod", [&process.name]),
+                false => script.call("restart_pod", [&process.name]),
             };
         }
         for unit in self.undos.iter().filter(|key| key.kind == Kind::Unit) {

@@ -157,6 +157,8 @@ pub struct Process {
     pub health_port: Option<u16>,
     /// A static pod that takes the place of a running one must be seen to stay up before the next host is disturbed.
     pub must_settle: bool,
+    /// The manifests that are taken away while a static pod restarts: its own, and those of pods that would hang.
+    pub retires: Vec<String>,
 }
 
 impl Process {
@@ -167,6 +169,7 @@ impl Process {
             inputs: inputs.into_iter().map(Into::into).collect(),
             health_port: None,
             must_settle: false,
+            retires: Vec::new(),
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::{API_PORT, Cluster, Error, EtcdStart, Node, settings, socket, stage};
 
 pub(super) const CERTIFICATES: &str = "certificates";
 pub(super) const ETCD: &str = "etcd";
+const API_SERVER: &str = "kube-apiserver";
 const ETCD_MEMBER: &str = "/var/lib/etcd/member";
 const PEER_CA: &str = "peer-trusted-ca-file";
 
@@ -99,9 +100,12 @@ pub(super) fn made_from(cluster: &Cluster<'_>, settings: impl IntoIterator<Item 
 }
 
 fn pod(name: &str, by: Call, from: String, mut resources: Vec<Resource>) -> Vec<Resource> {
-    resources.push(Resource::Generated(Generated { path: format!("{MANIFESTS}/{name}.yaml"), by, from: Some(from) }));
+    let manifest = |name| format!("{MANIFESTS}/{name}.yaml");
+    resources.push(Resource::Generated(Generated { path: manifest(name), by, from: Some(from) }));
     // Nothing else would notice a controller that does not start.
-    let must_settle = !matches!(name, "etcd" | "kube-apiserver");
-    resources.push(Resource::StaticPod(Process { must_settle, ..Process::new(name, paths(&resources)) }));
+    let must_settle = !matches!(name, ETCD | API_SERVER);
+    // Without etcd, an API server holds each request for half a minute. The kubelet makes one before it starts etcd.
+    let retires = [name].into_iter().chain((name == ETCD).then_some(API_SERVER)).map(manifest).collect();
+    resources.push(Resource::StaticPod(Process { must_settle, retires, ..Process::new(name, paths(&resources)) }));
     resources
 }
