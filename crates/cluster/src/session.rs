@@ -4,17 +4,17 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
+use futures::future::join_all;
 use kubewright_artifacts::{Sources, Store, Transfer};
 use kubewright_engine::Event;
-use kubewright_remote::{Destination, Local, Remote, Ssh};
+use kubewright_remote::{Destination, Gateways, Local, Remote, Ssh};
 use kubewright_spec::{Host, Spec};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::sync::Semaphore;
 
 use crate::{Error, Problem};
 
-/// By default sshd drops logins once ten are under way, and a jump host sees them all.
-const LOGINS_THROUGH_JUMP: usize = 8;
+/// How many may be under way at once.
 const LOGINS: usize = 64;
 /// The most that macOS grants.
 const OPEN_FILES: u64 = 10240;
@@ -66,9 +66,12 @@ impl<'a> Session<'a> {
         let most = limit.maximum.unwrap_or(u64::MAX).min(OPEN_FILES).max(limit.current.unwrap_or(0));
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit });
         let store = crate::offline::open_store(spec, options.sources)?;
-        let jumps = spec.hosts.iter().any(|host| spec.ssh_for(host).jump.is_some());
-        let logins = stream::iter(&spec.hosts).map(|host| connect(spec, host, progress));
-        let results: Vec<_> = logins.buffered(if jumps { LOGINS_THROUGH_JUMP } else { LOGINS }).collect().await;
+        let (gateways, turns) = (Gateways::default(), Semaphore::new(LOGINS));
+        let logins = spec.hosts.iter().map(|host| async {
+            let _turn = turns.acquire().await;
+            connect(spec, host, &gateways, progress).await
+        });
+        let results = join_all(logins).await;
         if results.iter().any(|result| matches!(result, Err(Login::Refused(_)))) {
             return Err(Error::Refused(results.into_iter().filter_map(Result::err).map(Login::problem).collect()));
         }
@@ -99,7 +102,12 @@ impl Login {
     }
 }
 
-async fn connect(spec: &Spec, host: &Host, progress: &dyn Progress) -> Result<Arc<dyn Remote>, Login> {
+async fn connect(
+    spec: &Spec,
+    host: &Host,
+    gateways: &Gateways,
+    progress: &dyn Progress,
+) -> Result<Arc<dyn Remote>, Login> {
     let ssh = spec.ssh_for(host);
     let passwords = Passwords::of(&ssh).map_err(|error| Login::Refused(Problem::new(error).on(&host.address)))?;
     let failed = |error| match error {
@@ -109,7 +117,7 @@ async fn connect(spec: &Spec, host: &Host, progress: &dyn Progress) -> Result<Ar
     if spec.is_local(host) {
         return Ok(Arc::new(Local::connect(passwords.sudo).await.map_err(failed)?));
     }
-    log_in(&host.address, ssh, passwords, progress).await.map_err(failed)
+    log_in(&host.address, ssh, passwords, gateways, progress).await.map_err(failed)
 }
 
 pub(crate) struct Passwords {
@@ -129,6 +137,7 @@ pub(crate) async fn log_in(
     address: &str,
     ssh: kubewright_spec::Ssh,
     passwords: Passwords,
+    gateways: &Gateways,
     progress: &dyn Progress,
 ) -> Result<Arc<dyn Remote>, kubewright_remote::Error> {
     let destination = Destination {
@@ -140,7 +149,7 @@ pub(crate) async fn log_in(
         password: passwords.login,
         options: ssh.options,
     };
-    let remote = Ssh::connect(&destination, passwords.sudo).await?;
+    let remote = Ssh::connect(&destination, passwords.sudo, gateways).await?;
     if let Some(key) = remote.new_host_key().await {
         progress.notice(&format!("{address}: accepted its new host key, {key}"));
     }

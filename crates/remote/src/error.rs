@@ -44,6 +44,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn no_ssh(cause: std::io::Error) -> Self {
+        Self::Launch { program: "ssh", cause }
+    }
+
     pub(crate) fn lost(cause: impl std::error::Error) -> Self {
         Self::Lost(cause.source().map_or_else(|| cause.to_string(), ToString::to_string))
     }

@@ -5,7 +5,9 @@
 mod askpass;
 mod connection;
 mod error;
+mod gateway;
 mod local;
+mod master;
 mod privilege;
 mod process;
 mod script;
@@ -17,6 +19,7 @@ use tokio::io::AsyncRead;
 use tokio::net::UnixStream;
 
 pub use error::Error;
+pub use gateway::Gateways;
 pub use local::Local;
 pub use process::Process;
 pub use script::Script;

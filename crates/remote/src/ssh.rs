@@ -12,9 +12,10 @@ use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
 use crate::connection::Connection;
+use crate::gateway::Route;
 use crate::privilege::Privilege;
 use crate::script::login_command;
-use crate::{Destination, Error, Process, Remote, Script};
+use crate::{Destination, Error, Gateways, Process, Remote, Script};
 
 /// sshd allows ten sessions on a connection by default, and frees one a moment after it has ended.
 const MOST_SESSIONS: usize = 6;
@@ -25,7 +26,7 @@ const REFUSALS_ON_ONE: u32 = 6;
 
 /// A host reached over SSH. The connections end with this value, or with this process.
 pub struct Ssh {
-    arguments: Vec<String>,
+    route: Route,
     password: Option<SecretString>,
     /// The first carries the forwardings.
     connections: Mutex<Vec<Arc<Connection>>>,
@@ -39,13 +40,17 @@ pub struct Ssh {
 
 impl Ssh {
     /// Logs in and finds out how to become root.
-    pub async fn connect(destination: &Destination, sudo_password: Option<SecretString>) -> Result<Self, Error> {
-        let arguments = destination.arguments().await?;
+    pub async fn connect(
+        destination: &Destination,
+        sudo_password: Option<SecretString>,
+        gateways: &Gateways,
+    ) -> Result<Self, Error> {
+        let route = gateways.route(destination, 0).await?;
         let (first, answer) =
-            Connection::open(&arguments, destination.password.as_ref(), &Privilege::question(sudo_password.as_ref()))
+            Connection::open(&route, destination.password.as_ref(), &Privilege::question(sudo_password.as_ref()))
                 .await?;
         Ok(Self {
-            arguments,
+            route,
             password: destination.password.clone(),
             privilege: Privilege::from_answer(&answer, sudo_password)?,
             forwards: try_forwarding(&first).await,
@@ -67,7 +72,7 @@ impl Ssh {
     }
 
     async fn log_in(&self) -> Result<Arc<Connection>, Error> {
-        Ok(Arc::new(Connection::open(&self.arguments, self.password.as_ref(), &Privilege::greeting()).await?.0))
+        Ok(Arc::new(Connection::open(&self.route, self.password.as_ref(), &Privilege::greeting()).await?.0))
     }
 
     /// A place for a session on a connection after the first `passed`, and how many others that one carries.

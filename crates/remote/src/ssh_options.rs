@@ -1,15 +1,13 @@
 //! The `ssh` command line for a destination.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use secrecy::SecretString;
 use tokio::process::Command;
 
 use crate::Error;
-use crate::script::quote;
 
-const MOST_JUMPS: usize = 8;
 const FAST_CIPHER: &str = "aes256-gcm@openssh.com";
 
 const ALWAYS: [&str; 8] = [
@@ -42,57 +40,56 @@ pub struct Destination {
     pub options: BTreeMap<String, String>,
 }
 
+/// What `ssh_config` and a destination come to, as `ssh -G` prints it.
+pub(crate) struct Settings(String);
+
+impl Settings {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))
+    }
+}
+
 impl Destination {
-    /// The arguments for `ssh`, ending with the destination.
-    pub(crate) async fn arguments(&self) -> Result<Vec<String>, Error> {
-        self.arguments_at(0).await
-    }
-
-    async fn arguments_at(&self, depth: usize) -> Result<Vec<String>, Error> {
-        if depth > MOST_JUMPS {
-            return Err(Error::Unreachable(format!("more than {MOST_JUMPS} jump hosts, or a loop of them")));
-        }
-        let mut arguments: Vec<_> = ALWAYS.iter().map(|option| format!("-o{option}")).collect();
-        arguments.extend(self.user.iter().map(|user| format!("-l{user}")));
-        arguments.extend(self.port.iter().map(|port| format!("-p{port}")));
-        arguments.extend(self.key.iter().map(|key| format!("-i{}", key.display())));
-
-        let options: Vec<_> = self.options.iter().map(|(name, value)| format!("-o{name}={value}")).collect();
-        let settings = self.settings(&[&arguments[..], &options].concat()).await?;
-        let setting = |name| settings.lines().find_map(|line| line.strip_prefix(name));
-        if setting("stricthostkeychecking ") != Some("true") {
-            arguments.push("-oStrictHostKeyChecking=accept-new".into());
-        }
-        // Processors do this cipher several times faster than the default. Only the order of the user's list changes.
-        if let Some(ciphers) =
-            setting("ciphers ").filter(|ciphers| ciphers.split(',').any(|cipher| cipher == FAST_CIPHER))
-        {
-            arguments.push(format!("-oCiphers={FAST_CIPHER},{ciphers}"));
-        }
-        // OpenSSH passes no options on to a ProxyJump, so each hop is spelt out to get the same checks.
-        if let Some(hops) = setting("proxyjump ") {
-            let (jump, last) = hops.rsplit_once(',').map_or((None, hops), |(rest, last)| (Some(rest.into()), last));
-            let address = format!("ssh://{}", last.trim_start_matches("ssh://"));
-            let hop = Self { address, jump, key: self.key.clone(), ..Self::default() };
-            let words = Box::pin(hop.arguments_at(depth + 1)).await?;
-            let words: Vec<_> = words.iter().map(|word| quote(word).replace('%', "%%")).collect();
-            arguments.push(format!("-oProxyCommand=ssh -W '[%h]:%p' {}", words.join(" ")));
-        }
-        // Of two values for an option, `ssh` takes the first.
-        arguments.extend(options);
-        arguments.extend(["--".into(), self.address.clone()]);
-        Ok(arguments)
-    }
-
-    /// What `ssh_config` and `arguments` come to.
-    async fn settings(&self, arguments: &[String]) -> Result<String, Error> {
+    pub(crate) async fn settings(&self) -> Result<Settings, Error> {
         let mut command = Command::new("ssh");
-        command.arg("-G").args(arguments).args(self.jump.iter().map(|jump| format!("-J{jump}")));
-        let output = command.args(["--", &self.address]).output().await;
-        let output = output.map_err(|cause| Error::Launch { program: "ssh", cause })?;
+        command.arg("-G").args(self.arguments_with(Vec::new(), self.jump.as_ref().map(|jump| format!("-J{jump}"))));
+        let output = command.output().await.map_err(Error::no_ssh)?;
         if !output.status.success() {
             return Err(Error::Unreachable(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
         }
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        Ok(Settings(String::from_utf8_lossy(&output.stdout).into_owned()))
     }
+
+    /// The arguments for `ssh`, ending with the destination. They leave jump hosts out.
+    pub(crate) fn arguments(&self, settings: &Settings) -> Vec<String> {
+        let mut own = Vec::new();
+        if settings.get("stricthostkeychecking") != Some("true") {
+            own.push("-oStrictHostKeyChecking=accept-new".into());
+        }
+        // Processors do this cipher several times faster than the default. Only the order of the user's list changes.
+        if let Some(ciphers) = settings.get("ciphers").filter(|all| all.split(',').any(|cipher| cipher == FAST_CIPHER))
+        {
+            own.push(format!("-oCiphers={FAST_CIPHER},{ciphers}"));
+        }
+        self.arguments_with(own, None)
+    }
+
+    /// Of two values for an option, `ssh` takes the first. The user's options stand between `first` and `last`.
+    fn arguments_with(&self, first: Vec<String>, last: Option<String>) -> Vec<String> {
+        let mut arguments: Vec<_> = ALWAYS.iter().map(|option| format!("-o{option}")).collect();
+        arguments.extend(self.user.iter().map(|user| format!("-l{user}")));
+        arguments.extend(self.port.iter().map(|port| format!("-p{port}")));
+        arguments.extend(self.key.as_deref().map(identity_option));
+        arguments.extend(first);
+        arguments.extend(self.options.iter().map(|(name, value)| format!("-o{name}={value}")));
+        arguments.extend(last);
+        arguments.extend(["--".into(), self.address.clone()]);
+        arguments
+    }
+}
+
+/// `ssh` expands `%` in a key's path, and `-i` takes no escape for it.
+fn identity_option(key: &Path) -> String {
+    let path = key.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%");
+    format!("-oIdentityFile=\"{path}\"")
 }

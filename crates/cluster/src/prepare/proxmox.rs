@@ -68,7 +68,7 @@ impl Session<'_> {
         let failed = |error: &dyn std::fmt::Display| Problem::new(format!("its hypervisor {address}: {error}"));
         let ssh = self.spec.ssh_for_hypervisor(hypervisor);
         let passwords = crate::session::Passwords::of(&ssh).map_err(|error| failed(&error))?;
-        let remote = crate::session::log_in(address, ssh, passwords, self.progress).await;
+        let remote = crate::session::log_in(address, ssh, passwords, &Default::default(), self.progress).await;
         let remote = remote.map_err(|error| failed(&error))?;
         let report = remote.run(&Script::new(PROXMOX).then("containers")).await.map_err(|error| failed(&error))?;
         let guest = |container| Guest { container, hypervisor: address.clone(), remote: Arc::clone(&remote) };
