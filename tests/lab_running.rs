@@ -16,7 +16,16 @@ fn a_second_apply_is_empty_and_restarts_nothing() {
     let before = (HOSTS.map(|host| lab.processes(host)), receipts());
     assert!(before.0[0].contains("kube-apiserver"));
     assert_eq!(lab.kubewright("plan --check --output json").ok().changes(), NONE);
+    // Each script that reaches a host goes through sudo, and so does the question at login.
+    let trips =
+        || HOSTS.map(|host| lab.on(host, "journalctl --sync; journalctl -t sudo -g COMMAND= -o json").lines().count());
+    let earlier = trips();
     assert_eq!(lab.apply(), NONE);
+    assert!(
+        trips().iter().zip(earlier).all(|(now, then)| (1..=3).contains(&(now - then))),
+        "{earlier:?}, {:?}",
+        trips()
+    );
     assert_eq!((HOSTS.map(|host| lab.processes(host)), receipts()), before);
 }
 

@@ -55,9 +55,11 @@ END
   done
   systemctl -q enable kubelet
   systemctl start containerd
-  ctr -n k8s.io images import - >/dev/null
+  import
   case " $control_plane :$endpoint" in *" $1 "*:8443) share_address "$1" ;; esac
 }
+
+import() { ctr -n k8s.io images import - >/dev/null; }
 
 share_address() {
   cat >/etc/keepalived.conf <<END
@@ -140,5 +142,19 @@ dns() {
 join() { kubeadm join "$endpoint" --token $token --discovery-token-unsafe-skip-ca-verification $checks "$@"; }
 
 join_control_plane() { join --control-plane --certificate-key "$certificate_key"; }
+
+# The lab has one etcd and one CoreDNS for all versions, so neither side of the benchmark touches them.
+upgrade() {
+  kubeadm upgrade "$@" --etcd-upgrade=false --certificate-renewal=false --skip-phases addon/coredns $checks
+}
+
+# node_at ADDRESS
+node_at() { kubectl get nodes -o wide | awk -v address="$1" '$6 == address { print $1 }'; }
+
+drain() { kubectl drain --ignore-daemonsets --delete-emptydir-data --force "$(node_at "$1")"; }
+
+uncordon() { kubectl uncordon "$(node_at "$1")"; }
+
+await_proxies() { kubectl -n kube-system rollout status daemonset/kube-proxy; }
 
 "$@"

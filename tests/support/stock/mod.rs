@@ -40,12 +40,20 @@ impl Shape {
 
     /// Bare hosts, and their cluster file.
     pub fn boot(self) -> Lab {
+        self.boot_at("1.34.3")
+    }
+
+    /// Like [`boot`](Self::boot), for a `version` of Kubernetes.
+    pub fn boot_at(self, version: &str) -> Lab {
         let entry = |role| move |address| format!("  - {{address: {address}, role: {role}}}\n");
         let control_plane = self.control_plane().into_iter().map(entry("control-plane"));
         let hosts: String = control_plane.chain(self.workers().into_iter().map(entry("worker"))).collect();
         let api =
             if self.is_shared() { format!("api: {{address: {VIP}, provider: keepalived}}") } else { String::new() };
-        let lab = Lab::bare_for(&format!("ssh: {{user: root}}\nnetwork: {{cni: bridge}}\n{api}\nhosts:\n{hosts}"));
+        let lab = Lab::bare_on(
+            &format!("{{distribution: kubeadm, version: v{version}}}"),
+            &format!("ssh: {{user: root}}\nnetwork: {{cni: bridge}}\n{api}\nhosts:\n{hosts}"),
+        );
         // What an earlier round has left to be written must not slow this one.
         Ran::of(&mut Command::new("sync")).ok();
         lab

@@ -5,7 +5,7 @@ set -eu
 cd "$1"
 # shellcheck source=/dev/null
 . ./stock.env
-: "${control_plane:?}" "${workers?}"
+: "${control_plane:?}" "${workers?}" "${version:?}"
 first=${control_plane%% *}
 others=${control_plane#"$first"}
 
@@ -50,6 +50,29 @@ build() {
   on "$first" stock dns
   for host in $others; do on "$host" stock join_control_plane; done
   wait $joins
+}
+
+fetch() {
+  send "$1"
+  on "$1" stock import <"$(role "$1").tar"
+}
+
+restart_kubelet() {
+  on "$first" stock drain "$1"
+  on "$1" systemctl restart kubelet
+  on "$first" stock uncordon "$1"
+}
+
+# shellcheck disable=SC2086 # As above.
+upgrade() {
+  each fetch $control_plane $workers
+  on "$first" stock upgrade apply "v$version" --yes
+  restart_kubelet "$first"
+  for host in $others $workers; do
+    on "$host" stock upgrade node
+    restart_kubelet "$host"
+  done
+  on "$first" stock await_proxies
 }
 
 shift

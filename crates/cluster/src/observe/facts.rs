@@ -152,3 +152,6 @@ impl Facts {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

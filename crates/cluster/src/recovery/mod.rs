@@ -114,7 +114,7 @@ impl Session<'_> {
 }
 
 #[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
+pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }
