@@ -13,8 +13,9 @@ use tokio::process::Command;
 use tokio::sync::{Mutex, OnceCell, Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 
-use crate::master::{LOGIN_DEADLINE, anchor, follow, last_words, private_folder, refusal};
+use crate::master::{CONTROL, LOGIN_DEADLINE, anchor, follow, last_words, private_folder, refusal};
 use crate::script::quote;
+use crate::shelf::Shelf;
 use crate::{Destination, Error};
 
 const MOST_JUMPS: usize = 8;
@@ -50,7 +51,8 @@ impl Gateways {
             arguments.insert(0, format!("-oProxyCommand={}", jump.proxy_command()));
             way = Way::Jump(jump);
         }
-        Ok(Route { arguments, way, own_control: settings.get("controlpath").map(PathBuf::from) })
+        let own_control = settings.get("controlpath").map(PathBuf::from);
+        Ok(Route { arguments, way, own_control, shelf: destination.may_keep().then_some(Shelf(settings)) })
     }
 
     async fn jump(&self, hops: Hops) -> Result<Arc<Jump>, Error> {
@@ -71,6 +73,8 @@ pub(crate) struct Route {
     way: Way,
     /// Where the user's `ssh_config` keeps a master for the destination.
     own_control: Option<PathBuf>,
+    /// Where a connection is kept between commands, if it may be.
+    pub(crate) shelf: Option<Shelf>,
 }
 
 enum Way {
@@ -108,7 +112,7 @@ struct Login {
 impl Jump {
     fn new(route: Route) -> Result<Self, Error> {
         let sockets = private_folder().map_err(Error::no_ssh)?;
-        Ok(Self { route, control: sockets.path().join("control"), login: Mutex::default(), _sockets: sockets })
+        Ok(Self { route, control: sockets.path().join(CONTROL), login: Mutex::default(), _sockets: sockets })
     }
 
     /// Should the master be gone, this logs in by itself.

@@ -11,6 +11,7 @@ mod master;
 mod privilege;
 mod process;
 mod script;
+mod shelf;
 mod ssh;
 mod ssh_options;
 

@@ -19,7 +19,9 @@ pub struct Local {
 impl Local {
     /// Finds out how to become root here.
     pub async fn connect(sudo_password: Option<SecretString>) -> Result<Self, Error> {
-        let answer = ask(&mut shell()?, &Privilege::question(sudo_password.as_ref())).await;
+        let mut shell = shell()?;
+        let answer =
+            ask(shell.stdin.as_mut(), shell.stdout.as_mut(), &Privilege::question(sudo_password.as_ref())).await;
         let answer = answer.ok_or_else(|| Error::Lost("`sh` ended at once".into()))?;
         Ok(Self { privilege: Privilege::from_answer(&answer, sudo_password)? })
     }

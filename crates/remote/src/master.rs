@@ -14,6 +14,8 @@ use tokio::sync::watch;
 use crate::Error;
 
 pub(crate) const LOGIN_DEADLINE: Duration = Duration::from_secs(60);
+/// The name of a master's socket, in its folder.
+pub(crate) const CONTROL: &str = "control";
 const MOST_LOG_LINES: usize = 100;
 
 /// A master lasts while it has a client. This one takes none of sshd's sessions, and dies with this process.

@@ -1,8 +1,7 @@
 //! Becoming root.
 
 use secrecy::{ExposeSecret, SecretString};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::Child;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 
 use crate::script::{BEGIN, BOOT};
 use crate::{Error, Script};
@@ -19,10 +18,14 @@ pub(crate) enum Privilege {
     },
 }
 
-/// Puts `question` to `shell`, which runs [`BOOT`] as the plain user. `None` means that it ended without answering.
-pub(crate) async fn ask(shell: &mut Child, question: &Script) -> Option<String> {
-    shell.stdin.as_mut()?.write_all(question.line().as_bytes()).await.ok()?;
-    let mut lines = BufReader::new(shell.stdout.as_mut()?).split(b'\n');
+/// Puts `question` to a shell that runs [`BOOT`] as the plain user. `None` means that it ended without answering.
+pub(crate) async fn ask(
+    input: Option<impl AsyncWrite + Unpin>,
+    output: Option<impl AsyncRead + Unpin>,
+    question: &Script,
+) -> Option<String> {
+    input?.write_all(question.line().as_bytes()).await.ok()?;
+    let mut lines = BufReader::new(output?).split(b'\n');
     while !lines.next_segment().await.ok()??.ends_with(BEGIN.trim_end().as_bytes()) {}
     loop {
         if let Some(answer) = lines.next_segment().await.ok()??.strip_prefix(b"answer ") {

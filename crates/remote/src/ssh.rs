@@ -24,7 +24,7 @@ const MOST_REFUSALS: u32 = 24;
 /// After this many refusals, a connection is taken to be held by a session that lingers.
 const REFUSALS_ON_ONE: u32 = 6;
 
-/// A host reached over SSH. The connections end with this value, or with this process.
+/// A host reached over SSH. The connections end with this process, but the first is kept for a while if this value is dropped.
 pub struct Ssh {
     route: Route,
     password: Option<SecretString>,
@@ -46,14 +46,23 @@ impl Ssh {
         gateways: &Gateways,
     ) -> Result<Self, Error> {
         let route = gateways.route(destination, 0).await?;
-        let (first, answer) =
-            Connection::open(&route, destination.password.as_ref(), &Privilege::question(sudo_password.as_ref()))
-                .await?;
+        let question = Privilege::question(sudo_password.as_ref());
+        let kept = match &route.shelf {
+            Some(shelf) => Connection::resume(shelf, &question).await,
+            None => None,
+        };
+        let (forwards, first, answer) = match kept {
+            Some((first, answer, forwards)) => (watch::channel(Some(forwards)).1, first, answer),
+            None => {
+                let (first, answer) = Connection::open(&route, destination.password.as_ref(), &question).await?;
+                (try_forwarding(&first).await, first, answer)
+            }
+        };
         Ok(Self {
             route,
             password: destination.password.clone(),
             privilege: Privilege::from_answer(&answer, sudo_password)?,
-            forwards: try_forwarding(&first).await,
+            forwards,
             connections: Mutex::new(vec![Arc::new(first)]),
             capacity: AtomicUsize::new(MOST_SESSIONS),
             scripts: Arc::new(Semaphore::new(MOST_SESSIONS)),
@@ -132,6 +141,17 @@ impl Ssh {
         let script = Script::new(include_str!("relay.sh")).call("relay", [address, &port.to_string()]);
         let mut relay = self.spawn(&script.line(), None).await?;
         relay.receive("relay started").await.map(|_| relay)
+    }
+}
+
+impl Drop for Ssh {
+    fn drop(&mut self) {
+        if let (Some(first), Some(shelf), Some(forwards)) =
+            (self.connections.get_mut().first(), &self.route.shelf, *self.forwards.borrow())
+        {
+            // If it can't be kept, the next command logs in.
+            let _ = first.keep(shelf, forwards);
+        }
     }
 }
 

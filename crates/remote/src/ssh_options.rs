@@ -41,7 +41,8 @@ pub struct Destination {
 }
 
 /// What `ssh_config` and a destination come to, as `ssh -G` prints it.
-pub(crate) struct Settings(String);
+#[derive(Hash)]
+pub(crate) struct Settings(pub(crate) String);
 
 impl Settings {
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
@@ -50,6 +51,14 @@ impl Settings {
 }
 
 impl Destination {
+    /// Whether a connection may outlast its command.
+    pub(crate) fn may_keep(&self) -> bool {
+        let forbids = |(name, value): (&String, &String)| {
+            name.eq_ignore_ascii_case("ControlPersist") && ["no", "false"].contains(&&*value.to_lowercase())
+        };
+        self.password.is_none() && !self.options.iter().any(forbids)
+    }
+
     pub(crate) async fn settings(&self) -> Result<Settings, Error> {
         let mut command = Command::new("ssh");
         command.arg("-G").args(self.arguments_with(Vec::new(), self.jump.as_ref().map(|jump| format!("-J{jump}"))));

@@ -67,7 +67,8 @@ fn a_report_gives_the_hosts_facts() {
 }
 
 fn junk() -> impl Strategy<Value = String> {
-    let extremes = ["", "-9223372036854775808", "18446744073709551616", "/999", "\n@@ member\n", "\n@@ restore\n", "null"];
+    let extremes =
+        ["", "-9223372036854775808", "18446744073709551616", "/999", "\n@@ member\n", "\n@@ restore\n", "null"];
     prop_oneof![prop::sample::select(extremes.to_vec()).prop_map(String::from), "[ -~\t\n\0é]{1,12}"]
 }
 
