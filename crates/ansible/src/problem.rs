@@ -65,6 +65,12 @@ impl Problem {
     pub(crate) fn about(self, key: &str) -> Self {
         Self { key: key.to_owned(), ..self }
     }
+
+    /// Adds what the `text` of its file shows of the cause.
+    pub(crate) fn found_in(mut self, text: &str) -> Self {
+        kubewright_spec::mention_no_break_space(&mut self.remedy, text, self.origin.line);
+        self
+    }
 }
 
 impl fmt::Display for Problem {

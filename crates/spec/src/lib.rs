@@ -26,5 +26,5 @@ mod tests;
 mod tree;
 
 pub use model::*;
-pub use problem::{Flaw, Invalid, Problem};
+pub use problem::{Flaw, Invalid, Problem, mention_no_break_space};
 pub use syntax::is_node_name;

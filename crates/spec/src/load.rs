@@ -4,12 +4,15 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 
+use crate::problem::mention_no_break_space;
 use crate::report::Report;
 use crate::tree::Position;
 use crate::{BgpPeer, ControlPlane, Flaw, Invalid, Location, Problem, Secret, Spec, Ssh, rules, shape, tree};
 
 const MAX_FILE_MIB: usize = 4;
 const MAX_FILE_BYTES: usize = MAX_FILE_MIB << 20;
+/// Each problem that is explained from the text costs a pass over it.
+const MAX_EXPLAINED: usize = 20;
 
 impl Spec {
     /// Reads and checks the cluster file at `path`. Secrets are not read.
@@ -20,7 +23,12 @@ impl Spec {
 
     /// Checks `text` as the cluster file at `path`, whose folder anchors the relative paths in it.
     pub fn parse(text: &str, path: &Path) -> Result<Self, Invalid> {
-        check(text, path).map_err(|problems| Invalid { path: path.to_owned(), problems })
+        check(text, path).map_err(|mut problems| {
+            for problem in problems.iter_mut().take(MAX_EXPLAINED) {
+                mention_no_break_space(&mut problem.remedy, text, problem.line);
+            }
+            Invalid { path: path.to_owned(), problems }
+        })
     }
 }
 

@@ -60,3 +60,14 @@ impl fmt::Display for Invalid {
         Ok(())
     }
 }
+
+/// Adds to the `remedy` for a problem at `line` of `text` that a no-break space is on or beside that line, if one is.
+///
+/// Text from a web page often has them, and they look like the space that they are not.
+pub fn mention_no_break_space(remedy: &mut String, text: &str, line: usize) {
+    let mut near = (1..).zip(text.lines()).skip(line.saturating_sub(2)).take(3);
+    let has_one = |text: &str| text.split('#').next().is_some_and(|code| code.contains('\u{a0}'));
+    if let Some((number, _)) = near.find(|(_, text)| has_one(text)) {
+        *remedy = format!("replace the no-break space (U+00A0) on line {number} with a plain one; or else {remedy}");
+    }
+}

@@ -66,6 +66,10 @@ impl Inventory {
             return names.try_for_each(|name| self.read_path(&path.join(name), vault, depth + 1));
         }
         let (text, source) = open(path, vault)?;
+        self.read_file(path, &text, &source).map_err(|problem| problem.found_in(&text))
+    }
+
+    fn read_file(&mut self, path: &Path, text: &str, source: &Source) -> Result<(), Problem> {
         if is_program(path, text.as_bytes()) {
             return Err(source.origin.at(1).problem("this is an inventory script", DYNAMIC));
         }
@@ -73,18 +77,18 @@ impl Inventory {
             return Err(source.origin.problem("TOML inventories are not read", DYNAMIC));
         }
         if has_yaml_name(Path::new(&path.as_os_str().to_ascii_lowercase())) {
-            match yaml::parse(&text, &source.origin) {
+            match yaml::parse(text, &source.origin) {
                 Ok(root) if matches!(root.get("plugin"), Some(Data::Text(_))) => {
                     return Err(source.origin.problem("this configures an inventory plugin", DYNAMIC));
                 }
-                Ok(root @ Data::Map(_)) => return layout::read(self, &root, &source),
-                _ if ini::is_likely(&text, path.extension().is_none()) => {}
+                Ok(root @ Data::Map(_)) => return layout::read(self, &root, source),
+                _ if ini::is_likely(text, path.extension().is_none()) => {}
                 Ok(Data::Null) => return Ok(()),
                 Ok(_) => return Err(source.origin.at(1).problem("this is not a map of groups", "name an inventory")),
                 Err(problem) => return Err(problem),
             }
         }
-        ini::read(self, &text, &source)
+        ini::read(self, text, source)
     }
 }
 

@@ -33,7 +33,7 @@ impl Folder {
 fn read_path(path: &Path, vault: &Vault, into: &mut Variables, depth: usize) -> Result<(), Problem> {
     if !path.is_dir() {
         let (text, source) = open(path, vault)?;
-        return read_text(&text, &source, into);
+        return read_text(&text, &source, into).map_err(|problem| problem.found_in(&text));
     }
     let paths = list(path, depth)?.into_iter().filter(|name| !name.ends_with('~')).map(|name| path.join(name));
     paths

@@ -16,6 +16,12 @@ fn assert_refused(hosts: &str, variables: &str, wanted: &str) {
 }
 
 #[test]
+fn a_no_break_space_is_named() {
+    assert_refused(HOSTS, "a: 1\nb:\u{a0}2\nc: 3\n", "no-break space (U+00A0) on line 2");
+    assert_refused("[master]\n[node\u{a0}]\n", "", "no-break space (U+00A0) on line 2");
+}
+
+#[test]
 fn a_malformed_line() {
     for (line, wanted) in [
         ("a ansible_password=my hunter2", "hosts:3: word 3 is not `key=value`"),

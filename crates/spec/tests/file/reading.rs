@@ -136,3 +136,12 @@ fn a_file_that_cannot_be_read_says_why() {
     std::fs::write(&path, FULL).unwrap();
     assert_eq!(Spec::load(&path).unwrap().ssh.key, Some(folder.path().join("keys/ops")));
 }
+
+#[test]
+fn a_no_break_space_is_named_unless_it_is_in_a_comment() {
+    let remedy = |blocks| parse(&file_with(blocks)).unwrap_err().problems.remove(0).remedy;
+    for blocks in ["# Ours.\napiVersion:\u{a0}kubewright/v1", "ssh:\n\u{a0}\u{a0}user: ops"] {
+        assert!(remedy(blocks).contains("no-break space (U+00A0) on line 2"), "{}", remedy(blocks));
+    }
+    assert!(!remedy("nme: a # one\u{a0}two").contains("no-break"));
+}
