@@ -69,19 +69,19 @@ pub enum SecretError {
 }
 
 impl Secret {
-    /// Reads the secret. A file's final line break is dropped.
+    /// Reads the secret, without what an editor adds: a byte-order mark, and a file's final line break.
     pub fn reveal(&self) -> Result<SecretString, SecretError> {
-        match self {
+        let whole: SecretString = match self {
             // The cause is left out because `VarError` prints the variable's value.
-            Self::Env(name) => env::var(name).map(Into::into).map_err(|_| SecretError::Env { name: name.clone() }),
-            Self::Held(held) => Ok(held.value.clone()),
+            Self::Env(name) => env::var(name).map_err(|_| SecretError::Env { name: name.clone() })?.into(),
+            Self::Held(held) => held.value.clone(),
             Self::File(path) => {
-                let whole: SecretString =
-                    fs::read_to_string(path).map_err(|source| SecretError::File { path: path.clone(), source })?.into();
-                let text = whole.expose_secret();
-                Ok(text.strip_suffix("\r\n").or_else(|| text.strip_suffix('\n')).unwrap_or(text).into())
+                fs::read_to_string(path).map_err(|source| SecretError::File { path: path.clone(), source })?.into()
             }
-        }
+        };
+        let text = whole.expose_secret().trim_start_matches('\u{feff}');
+        let line = text.strip_suffix("\r\n").or_else(|| text.strip_suffix('\n'));
+        Ok(line.filter(|_| matches!(self, Self::File(_))).unwrap_or(text).into())
     }
 }
 

@@ -33,10 +33,10 @@ fn a_literal_secret_is_refused_and_never_shown() {
 }
 
 #[test]
-fn a_secret_file_loses_only_its_final_line_break() {
+fn a_secret_file_loses_only_its_byte_order_mark_and_final_line_break() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("secret");
-    for (stored, secret) in [("a b ", "a b "), ("a\n", "a"), ("a\r\n", "a"), ("a\n\n", "a\n")] {
+    for (stored, secret) in [("a b ", "a b "), ("a\n", "a"), ("a\r\n", "a"), ("\u{feff}a\r\n", "a"), ("a\n\n", "a\n")] {
         std::fs::write(&path, stored).unwrap();
         assert_eq!(Secret::File(path.clone()).reveal().unwrap().expose_secret(), secret);
     }

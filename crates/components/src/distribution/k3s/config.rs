@@ -40,9 +40,7 @@ pub(super) fn inputs<'a>(cluster: &Cluster<'a>) -> impl Iterator<Item = Input> +
 }
 
 pub(super) fn files(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Resource>, Error> {
-    let read = |secret: &Secret| {
-        cluster.inputs.text(&Input::Secret(secret.clone())).map(|text| text.trim_start_matches('\u{feff}').trim())
-    };
+    let read = |secret: &Secret| cluster.inputs.text(&Input::Secret(secret.clone())).map(str::trim);
     let (mut flags, mut files) = (of_any_node(cluster, node), Vec::new());
     let mut heading = NOTICE.to_owned();
     if node.is_control_plane() {

@@ -28,7 +28,7 @@ pub(super) fn files(cluster: &Cluster<'_>) -> Result<Vec<Resource>, Error> {
         }
         let mut config = json!({});
         if let Some((username, password)) = registry.username.as_ref().zip(registry.password.as_ref()) {
-            let password = cluster.inputs.text(&Input::Secret(password.clone()))?.trim_start_matches('\u{feff}');
+            let password = cluster.inputs.text(&Input::Secret(password.clone()))?;
             config["auth"] = json!({"username": username, "password": password});
         }
         if let Some(ca) = &registry.ca {
