@@ -87,6 +87,8 @@ impl<'a> Session<'a> {
         }
         self.check_reset(&survey, &leaver)?;
         summary.warnings = warnings(&leaver, &roll);
+        let emptied = leaver.seen.filter(|_| leaver.is_installed()).map(|seen| &seen.facts);
+        summary.warnings.extend(crate::reset::losses(self.spec, emptied));
         if !summary.changes.is_empty() && !confirm(&summary).await {
             return Err(Problem::new("the removal was declined").into());
         }

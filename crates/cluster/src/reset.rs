@@ -3,9 +3,10 @@
 use kubewright_engine::{Graph, Step};
 use kubewright_resources::host::undo_all;
 use kubewright_resources::{Change, Verb};
+use kubewright_spec::{BundledAddon, Datastore, Spec};
 
 use crate::lock::Enough;
-use crate::observe::{Seen, Survey};
+use crate::observe::{Facts, Seen, Survey};
 use crate::{Error, Problem, Session, Summary};
 
 impl Session<'_> {
@@ -22,10 +23,7 @@ impl Session<'_> {
 
             let mut summary = Summary { unreachable: survey.unreachable_problems(), ..Summary::default() };
             summary.unreachable.retain(|problem| problem.host.as_ref().is_some_and(|host| self.selects(host, "")));
-            if chosen.iter().any(|seen| seen.facts.upkeep.last_backup.is_some()) {
-                let loss = "the backups in /var/lib/kubewright/backups are deleted too; copy any that you need first";
-                summary.warnings.push(loss.into());
-            }
+            summary.warnings.extend(losses(self.spec, chosen.iter().map(|seen| &seen.facts)));
             let mut graph = Graph::default();
             for seen in chosen {
                 summary
@@ -73,7 +71,7 @@ impl Session<'_> {
                 .hint("keep only one cluster's hosts in the file, or name the one to reset with `--limit`")
         } else if let Some(problem) = crate::decide::objection_to_reset(&seen.facts) {
             problem
-        } else if !self.limit.is_empty() && seen.facts.datastore == Some(kubewright_spec::Datastore::Sqlite) {
+        } else if !self.limit.is_empty() && seen.facts.datastore == Some(Datastore::Sqlite) {
             Problem::new("has the cluster's only database").hint("to destroy the whole cluster, drop `--limit`")
         } else if !self.limit.is_empty() && standing.has_etcd_data && survey.running.as_ref().is_none_or(is_listed) {
             Problem::new("is a member of etcd, which would go on counting it towards quorum")
@@ -82,5 +80,39 @@ impl Session<'_> {
             return None;
         };
         Some(problem.on(&seen.host.address))
+    }
+}
+
+/// The user's own data that goes when these hosts are reset, although no change names it.
+pub(crate) fn losses<'f>(spec: &Spec, hosts: impl IntoIterator<Item = &'f Facts>) -> Vec<String> {
+    let hosts = Vec::from_iter(hosts);
+    let has_backups = hosts.iter().any(|facts| facts.upkeep.last_backup.is_some());
+    let has_volumes =
+        !hosts.is_empty() && spec.is_k3s() && !spec.kubernetes.k3s.disable.contains(&BundledAddon::LocalStorage);
+    let data = [
+        has_backups.then_some("the backups in /var/lib/kubewright/backups"),
+        has_volumes.then_some("the local-path volumes in /var/lib/rancher/k3s/storage"),
+    ];
+    data.into_iter().flatten().map(|data| format!("{data} are deleted too; copy any that you need first")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn backups_and_k3ss_volumes_are_named_before_they_go() {
+        let lost = |kubernetes: &str, hosts: &[Facts]| {
+            let head = "apiVersion: kubewright/v1\nname: a\nhosts: [{address: 192.0.2.1, role: control-plane}]";
+            let spec = Spec::parse(&format!("{head}\nkubernetes: {{{kubernetes}}}"), "cluster.yaml".as_ref()).unwrap();
+            losses(&spec, hosts).join("\n")
+        };
+        let mut hosts = [Facts::default()];
+        assert_eq!(lost("distribution: kubeadm", &hosts), "");
+        assert_eq!(lost("distribution: k3s, k3s: {disable: [local-storage]}", &hosts), "");
+        assert_eq!(lost("distribution: k3s", &[]), "");
+        assert!(lost("distribution: k3s", &hosts).contains("/var/lib/rancher/k3s/storage"));
+        hosts[0].upkeep.last_backup = Some(1);
+        assert!(lost("distribution: kubeadm", &hosts).contains("/var/lib/kubewright/backups"));
     }
 }

@@ -84,6 +84,9 @@ pub(crate) fn warnings(cluster: &Cluster<'_>, node: &Node<'_>, facts: &Facts) ->
             warnings.push("its firewall is not opened for what your own CNI sends between nodes".into());
         }
     }
+    if is_new && os.has_firewalld && spec.system_for(node.host).firewall != Some(Firewall::Keep) {
+        warnings.push("firewalld will be reloaded, so make sure that its rule for SSH is a permanent one".into());
+    }
     if is_new && facts.condition.is_adrift {
         warnings.push(
             "no time server keeps its clock, on which certificates depend; try `timedatectl set-ntp true`".into(),
