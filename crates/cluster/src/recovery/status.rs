@@ -190,8 +190,8 @@ impl Session<'_> {
         let (Ok(remote), server) = (self.remote(seen.host), self.server_on(survey, seen)) else { return Vec::new() };
         let (kubelet, api, etcd) = tokio::join!(
             tokio::time::timeout(std::time::Duration::from_secs(4), check_health(&**remote, "", KUBELET_HEALTH_PORT)),
-            OptionFuture::from(server.as_ref().map(async |server| tunnel::ready(&server.api.kube()).await)),
-            OptionFuture::from(server.as_ref().and_then(|server| server.etcd.as_ref()).map(standing)),
+            OptionFuture::from(server.as_ref().map(async |server| api_state(&server.api.kube()).await)),
+            OptionFuture::from(server.as_ref().and_then(|server| server.etcd.as_ref()).map(etcd_state)),
         );
         let mut findings = Vec::new();
         if !matches!(kubelet, Ok(Ok(()))) {
@@ -204,16 +204,15 @@ impl Session<'_> {
             status.etcd = Some("no data");
             findings.push("it has none of the cluster's data".into());
         }
-        let mut state = |what: &str, answer: Result<&'static str, String>, ailing| {
-            answer.unwrap_or_else(|finding| {
-                let state = if finding == tunnel::Unanswered::NothingListens.to_string() { "down" } else { ailing };
-                let finding = if finding.trim().is_empty() { ailing.into() } else { finding.replace('\n', " ") };
-                findings.push(format!("{what}: {finding:.150}"));
-                state
-            })
+        let mut state = |what: &str, (state, finding): State| {
+            findings.extend(finding.map(|finding| {
+                let finding = if finding.trim().is_empty() { state.into() } else { finding.replace('\n', " ") };
+                format!("{what}: {finding:.150}")
+            }));
+            state
         };
-        status.etcd = etcd.map(|etcd| state("etcd", etcd, "no quorum")).or(status.etcd);
-        status.api = api.map(|api| state("API server", api.map(|()| "ready"), "not ready"));
+        status.etcd = etcd.map(|etcd| state("etcd", etcd)).or(status.etcd);
+        status.api = api.map(|api| state("API server", api));
         findings
     }
 
@@ -230,9 +229,24 @@ impl Session<'_> {
     }
 }
 
-async fn standing(etcd: &Etcd) -> Result<&'static str, String> {
-    etcd.health(etcd.address).await?;
-    Ok(if etcd.leads().await? { "leader" } else { "follower" })
+/// A program's state in a word, and what is wrong with it.
+type State = (&'static str, Option<String>);
+
+async fn etcd_state(etcd: &Etcd) -> State {
+    let leads = async {
+        etcd.health(etcd.address).await?;
+        etcd.leads().await
+    };
+    match leads.await {
+        Ok(leads) => (if leads { "leader" } else { "follower" }, None),
+        Err(finding) => (if etcd.is_stopped().await { "down" } else { "no quorum" }, Some(finding)),
+    }
+}
+
+async fn api_state(api: &kube::Client) -> State {
+    let Err(finding) = tunnel::ready(api).await else { return ("ready", None) };
+    let is_stopped = tunnel::ask(api, "/livez/ping", None).await == Err(tunnel::Unanswered::NothingListens);
+    (if is_stopped { "down" } else { "not ready" }, Some(finding))
 }
 
 async fn workloads(server: &Server) -> Result<Vec<Workload>, kube::Error> {
