@@ -8,6 +8,7 @@ mod rules;
 mod secrets;
 mod settings;
 mod system;
+mod text;
 
 use std::path::Path;
 
