@@ -5,6 +5,7 @@ use std::fs;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 use secrecy::{ExposeSecret, SecretString};
 
@@ -118,7 +119,7 @@ impl Proxy {
     /// Its URLs for HTTP and for HTTPS, with the credentials in them.
     pub(crate) fn urls(&self) -> Result<[Option<String>; 2], Failure> {
         let login = self.login.as_ref().map(Login::revealed).transpose()?;
-        let escaped = |text: &str| text.bytes().map(|byte| format!("%{byte:02X}")).collect::<String>();
+        let escaped = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
         Ok([&self.http, &self.https].map(|url| match (url.as_ref()?, login) {
             (url, None) => Some(url.clone()),
             (url, Some((user, password))) => {

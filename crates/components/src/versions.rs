@@ -1,6 +1,7 @@
 //! The versions that a cluster runs.
 
-use kubewright_artifacts::ImageRef;
+use kubewright_artifacts::catalog::{self, KubeadmImages};
+use kubewright_artifacts::{ImageRef, Product};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
@@ -28,4 +29,23 @@ pub struct Versions {
     pub haproxy: ImageRef,
     /// The pods that `verify` starts.
     pub probe: ImageRef,
+}
+
+impl Versions {
+    /// Those of a new cluster. A product for which there is no `chosen` version gets the catalog's.
+    pub fn new(kubernetes: Version, images: KubeadmImages, chosen: impl Fn(Product) -> Option<Version>) -> Self {
+        let version = |product| chosen(product).unwrap_or_else(|| catalog::default_version(product));
+        Self {
+            kubernetes,
+            containerd: version(Product::Containerd),
+            runc: version(Product::Runc),
+            cni_plugins: version(Product::CniPlugins),
+            pause: images.pause,
+            etcd: images.etcd,
+            coredns: images.coredns,
+            keepalived: catalog::keepalived_image(),
+            haproxy: catalog::haproxy_image(),
+            probe: catalog::probe_image(),
+        }
+    }
 }

@@ -3,10 +3,8 @@
 
 mod common;
 
-use std::collections::HashSet;
-
-use common::{cluster, files, spec};
-use kubewright_components::{Member, Quirks, host_parts, stage};
+use common::{assert_sound, cluster, files, spec};
+use kubewright_components::{Member, Quirks, host_parts};
 
 const KEEPALIVED: &str = "api: {address: 10.77.0.10, provider: keepalived}";
 
@@ -44,15 +42,7 @@ fn each_part_follows_what_it_needs_and_no_thing_is_in_two() {
     let mut cluster = cluster(&spec);
     cluster.nodes[1].etcd.as_mut().unwrap().has_data = true;
     for node in &cluster.nodes {
-        let parts = host_parts(&cluster, node).unwrap();
-        for (index, part) in parts.iter().enumerate() {
-            assert!(parts[index..].iter().all(|later| !part.needs.contains(&later.name)), "{}", part.name);
-            assert_eq!(part.needs.contains(&stage::MEMBERSHIP), index > 0, "{}", part.name);
-        }
-        let mut keys = HashSet::new();
-        for resource in parts.iter().flat_map(|part| &part.resources) {
-            assert!(keys.insert(resource.key()), "{}", resource.key());
-        }
+        assert_sound(&host_parts(&cluster, node).unwrap());
     }
 }
 

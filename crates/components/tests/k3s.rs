@@ -3,11 +3,10 @@
 
 mod common;
 
-use std::collections::HashSet;
 use std::path::Path;
 
-use common::{HOSTS, SECRET, cluster, cluster_with_inputs, files};
-use kubewright_components::{Cluster, EtcdStart, Joining, api_parts, host_parts, stage};
+use common::{HOSTS, SECRET, assert_sound, cluster, cluster_with_inputs, files};
+use kubewright_components::{Cluster, EtcdStart, Joining, api_parts, host_parts};
 use kubewright_resources::host::Resource;
 use kubewright_spec::{Datastore, Spec};
 
@@ -146,14 +145,9 @@ fn each_part_follows_what_it_needs_and_nothing_of_kubeadms_comes_along() {
         let cluster = founding(cluster(&spec));
         for node in &cluster.nodes {
             let parts = host_parts(&cluster, node).unwrap();
-            for (index, part) in parts.iter().enumerate() {
-                assert!(parts[index..].iter().all(|later| !part.needs.contains(&later.name)), "{}", part.name);
-                assert_eq!(part.needs.contains(&stage::MEMBERSHIP), index > 0, "{}", part.name);
-            }
-            let mut keys = HashSet::new();
+            assert_sound(&parts);
             for key in parts.iter().flat_map(|part| &part.resources).map(Resource::key) {
                 assert!(!key.name.starts_with("/etc/kubernetes") && !key.name.contains("bin/containerd"), "{key}");
-                assert!(keys.insert(key.clone()), "{key}");
             }
         }
         let parts: Vec<_> = api_parts(&cluster).unwrap().into_iter().map(|part| part.name).collect();

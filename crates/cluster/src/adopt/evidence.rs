@@ -28,7 +28,8 @@ pub(super) struct Evidence(BTreeMap<String, String>);
 impl Evidence {
     pub(super) async fn gather(remote: &dyn Remote) -> Result<Self, Problem> {
         let keys = LAYOUTS.iter().flat_map(|layout| layout.authority);
-        let output = remote.run(&Script::new(include_str!("evidence.sh")).call("evidence", keys)).await;
+        let script = Script::new(include_str!("../sections.sh")).with(include_str!("evidence.sh"));
+        let output = remote.run(&script.call("evidence", keys)).await;
         Ok(Self::parse(&output.map_err(|error| Problem::new(format!("cannot look at its Kubernetes: {error}")))?))
     }
 

@@ -1,9 +1,7 @@
 # shellcheck shell=sh
-# Reports how a Kubernetes that someone else set up runs on a host. Changes nothing.
+# Reports how a Kubernetes that someone else set up runs on a host. Changes nothing. Follows sections.sh.
 
-section() { printf '\n@@ %s\n' "$1"; }
-
-show() {
+show_files() {
   for path; do
     [ -f "$path" ] || continue
     section "$path"
@@ -13,9 +11,9 @@ show() {
 
 # evidence FILE...
 evidence() {
-  show "$@" /etc/kubernetes/manifests/* /etc/kubernetes/pki/apiserver.crt /etc/default/kubelet /etc/cni/net.d/*
-  show /etc/rancher/k3s/config.yaml /etc/rancher/k3s/config.yaml.d/* /etc/rancher/k3s/registries.yaml
-  show /var/lib/rancher/k3s/server/token /var/lib/rancher/k3s/server/agent-token
+  show_files "$@" /etc/kubernetes/manifests/* /etc/kubernetes/pki/apiserver.crt /etc/default/kubelet /etc/cni/net.d/*
+  show_files /etc/rancher/k3s/config.yaml /etc/rancher/k3s/config.yaml.d/* /etc/rancher/k3s/registries.yaml
+  show_files /var/lib/rancher/k3s/server/token /var/lib/rancher/k3s/server/agent-token
   section encryption
   keys=$(sed -n 's/^ *- *--encryption-provider-config=//p' /etc/kubernetes/manifests/kube-apiserver.yaml 2>/dev/null) || :
   [ ! -f "$keys" ] || cat "$keys"
@@ -28,7 +26,7 @@ evidence() {
     systemctl -q is-active $unit || continue
     section "unit $unit"
     systemctl cat --no-pager $unit
-    show "/etc/systemd/system/$unit.service.env"
+    show_files "/etc/systemd/system/$unit.service.env"
   done
 
   process=$(systemctl show --value --property=MainPID kubelet)

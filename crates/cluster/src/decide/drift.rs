@@ -103,23 +103,11 @@ pub(super) fn versions(spec: &Spec, survey: &Survey<'_>, store: &Store) -> Resul
 
 /// The versions of a new cluster.
 pub(crate) fn fresh_versions(spec: &Spec, store: &Store) -> Result<Versions, Problem> {
-    let default =
-        |product| store.version(product).ok_or_else(|| Problem::new(format!("no version of {product} is known")));
     let product = if spec.is_k3s() { Product::K3s } else { Product::Kubernetes };
-    let kubernetes = spec.kubernetes.version.clone().map_or_else(|| default(product), Ok)?;
+    let kubernetes = spec.kubernetes.version.clone().or_else(|| store.version(product));
+    let kubernetes = kubernetes.ok_or_else(|| Problem::new(format!("no version of {product} is known")))?;
     let images = store.kubeadm_images(&kubernetes).map_err(Problem::new)?;
-    Ok(Versions {
-        kubernetes,
-        containerd: default(Product::Containerd)?,
-        runc: default(Product::Runc)?,
-        cni_plugins: default(Product::CniPlugins)?,
-        pause: images.pause,
-        etcd: images.etcd,
-        coredns: images.coredns,
-        keepalived: catalog::keepalived_image(),
-        haproxy: catalog::haproxy_image(),
-        probe: catalog::probe_image(),
-    })
+    Ok(Versions::new(kubernetes, images, |product| store.version(product)))
 }
 
 /// A control plane that `kubeadm upgrade`, or k3s's own upgrade controller, has moved on must never be taken back.

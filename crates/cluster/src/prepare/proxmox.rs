@@ -70,7 +70,8 @@ impl Session<'_> {
         let passwords = crate::session::Passwords::of(&ssh).map_err(|error| failed(&error))?;
         let remote = crate::session::log_in(address, ssh, passwords, &Default::default(), self.progress).await;
         let remote = remote.map_err(|error| failed(&error))?;
-        let report = remote.run(&Script::new(PROXMOX).then("containers")).await.map_err(|error| failed(&error))?;
+        let script = Script::new(include_str!("../sections.sh")).with(PROXMOX);
+        let report = remote.run(&script.then("containers")).await.map_err(|error| failed(&error))?;
         let guest = |container| Guest { container, hypervisor: address.clone(), remote: Arc::clone(&remote) };
         Ok(Container::all(&report).into_iter().map(guest).collect())
     }

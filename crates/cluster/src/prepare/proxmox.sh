@@ -1,10 +1,5 @@
 # shellcheck shell=sh
-# Reads and changes the settings of LXC containers on a Proxmox VE machine.
-
-show() {
-  printf '\n@@ %s\n' "$1"
-  [ ! -f "$2" ] || cat "$2"
-}
+# Reads and changes the settings of LXC containers on a Proxmox VE machine. Follows sections.sh.
 
 containers() {
   [ -d /etc/pve/lxc ] || { echo "it has no /etc/pve/lxc, so it runs no Proxmox VE" >&2 && return 1; }

@@ -71,7 +71,8 @@ impl Session<'_> {
         let name = |host: &Host| seen().find(|seen| seen.host.address == host.address).map(|seen| seen.name());
         let collect = async |host: &Host| {
             let units = layout(self.spec.kubernetes.distribution).units(host.role);
-            let script = Script::new(include_str!("support.sh")).call("support", units).within(DEADLINE);
+            let script = Script::new(include_str!("../sections.sh")).with(include_str!("support.sh"));
+            let script = script.call("support", units).within(DEADLINE);
             let report =
                 self.remote(host)?.run(&script).await.map_err(|error| Problem::new(error).on(&host.address))?;
             Ok::<_, Problem>((host.address.clone(), report))

@@ -1,9 +1,9 @@
 # shellcheck shell=sh
-# Prints what helps to find a fault. Changes nothing, and reads no file of keys.
+# Prints what helps to find a fault. Changes nothing, and reads no file of keys. Follows sections.sh.
 
 # Each line of a file gets a mark, so that none can pass for a title.
 report() {
-  printf '\n@@ %s\n' "$1"
+  section "$1"
   shift
   { timeout 30 "$@" 2>&1 </dev/null || :; } | tail -c 2000000 | sed 's/^/|/'
 }

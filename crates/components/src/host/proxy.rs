@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use kubewright_resources::host::{Process, Resource};
 use kubewright_spec::Proxy;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::NOTICE;
 use crate::{Cluster, Error, Input, Node};
@@ -31,9 +32,10 @@ pub(crate) fn input(cluster: &Cluster<'_>) -> Option<Input> {
 pub(super) fn file(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Option<Resource>, Error> {
     let Some(proxy) = &cluster.spec.proxy else { return Ok(None) };
     let password = input(cluster).map(|input| cluster.inputs.text(&input)).transpose()?;
+    let escaped = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
     let login = match (&proxy.user, password) {
-        (Some(user), Some(password)) => format!("{}:{}@", escaped(user), escaped(password)),
-        (Some(user), None) => format!("{}@", escaped(user)),
+        (Some(user), Some(password)) => format!("{}:{}@", escaped(user.as_str()), escaped(password)),
+        (Some(user), None) => format!("{}@", escaped(user.as_str())),
         (None, _) => String::new(),
     };
     let url = |url: Option<&String>| url.map(|url| url.replacen("://", &format!("://{login}"), 1));
@@ -67,10 +69,4 @@ fn direct(cluster: &Cluster<'_>, node: &Node<'_>, proxy: &Proxy) -> Vec<String> 
     let mut seen = BTreeSet::new();
     entries.retain(|entry| seen.insert(entry.clone()));
     entries
-}
-
-/// Percent-encodes all but letters and digits.
-fn escaped(text: &str) -> String {
-    let escape = |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte).into() } else { format!("%{byte:02X}") };
-    text.bytes().map(escape).collect()
 }

@@ -1,14 +1,16 @@
 //! Builds the components' input from a cluster file's text alone.
 #![allow(dead_code, reason = "each test file uses some of these")]
 
+use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 
 use kubewright_artifacts::{Arch, Blob, Product, Sources, Store, catalog, default_cache};
 use kubewright_components::{
     Cluster, Content, EtcdStart, Input, Inputs, Node, Peer, Quirks, Settled, Versions, host_parts, inputs, socket,
+    stage,
 };
-use kubewright_resources::host::Resource;
+use kubewright_resources::host::{Part, Resource};
 use kubewright_spec::{Cni, Role, Spec, node_prefix};
 
 /// What every secret reads as.
@@ -62,18 +64,7 @@ pub fn cluster(spec: &Spec) -> Cluster<'_> {
     Cluster {
         spec,
         settled: Settled::new(spec, &nodes[0].address.to_string()),
-        versions: Versions {
-            kubernetes,
-            containerd: catalog::default_version(Product::Containerd),
-            runc: catalog::default_version(Product::Runc),
-            cni_plugins: catalog::default_version(Product::CniPlugins),
-            pause: images.pause,
-            etcd: images.etcd,
-            coredns: images.coredns,
-            keepalived: catalog::keepalived_image(),
-            haproxy: catalog::haproxy_image(),
-            probe: catalog::probe_image(),
-        },
+        versions: Versions::new(kubernetes, images, |_| None),
         datastore: spec.datastore(None),
         joining: Default::default(),
         peers: Some(nodes.iter().map(|node| node.peer.clone()).collect()),
@@ -121,6 +112,18 @@ pub fn files(cluster: &Cluster<'_>, node: usize, words: &[&str]) -> String {
         _ => None,
     });
     shown.collect()
+}
+
+/// Each of a host's parts comes after those that it needs, and no thing is in two.
+pub fn assert_sound(parts: &[Part]) {
+    for (index, part) in parts.iter().enumerate() {
+        assert!(parts[index..].iter().all(|later| !part.needs.contains(&later.name)), "{}", part.name);
+        assert_eq!(part.needs.contains(&stage::MEMBERSHIP), index > 0, "{}", part.name);
+    }
+    let mut keys = HashSet::new();
+    for resource in parts.iter().flat_map(|part| &part.resources) {
+        assert!(keys.insert(resource.key()), "{}", resource.key());
+    }
 }
 
 fn node(spec: &Spec, index: usize) -> Node<'_> {
