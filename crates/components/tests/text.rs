@@ -63,6 +63,13 @@ fn text_that_looks_like_another_type_is_quoted() {
 }
 
 #[test]
+fn the_kubelet_expands_nothing_in_a_servers_arguments() {
+    let config =
+        file("kubeadm", "controlPlane: {apiServer: {args: {audit-log-path: '/$$a/$(B)/$c$'}}}", "kubeadm.yaml");
+    assert!(config.contains("/$$$a/$$(B)/$c$"), "{config}");
+}
+
+#[test]
 fn containerd_gets_its_login_whole() {
     let login = BASE64_STANDARD.encode(format!("ops:{SECRET}"));
     assert!(file("kubeadm", LOGIN, "containerd/config.toml").ends_with(&format!("\nauth = \"{login}\"\n")));

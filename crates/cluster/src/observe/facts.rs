@@ -9,11 +9,10 @@ use kubewright_resources::Sections;
 use kubewright_resources::host::State;
 
 use super::runtime::Runtimes;
-use super::{Network, distribution};
+use super::{Network, Upkeep, distribution};
 use crate::Problem;
 use crate::clock::now;
 use crate::pki::Authority;
-use crate::recovery::Upkeep;
 
 const CAP_SYS_RESOURCE: u64 = 1 << 24;
 
@@ -70,7 +69,8 @@ pub(crate) struct Standing {
 impl Facts {
     /// Looks at a host. A run that is `changing` first waits for what a dead run left at work there.
     pub(crate) async fn gather(remote: &dyn Remote, changing: bool) -> Result<Self, Problem> {
-        let script = Script::new(include_str!("facts.sh")).with(include_str!("os.sh"));
+        let script =
+            Script::new(include_str!("../sections.sh")).with(include_str!("facts.sh")).with(include_str!("os.sh"));
         let script = if changing { script.then("await_earlier_runs") } else { script };
         let before = now();
         let output = remote.run(&State::ask(Upkeep::ask(distribution::ask(Runtimes::ask(script.then("facts")))))).await;

@@ -1,12 +1,5 @@
 # shellcheck shell=sh
-# Reports what a host is. Changes nothing.
-
-section() { printf '\n@@ %s\n' "$1"; }
-
-show() {
-  section "$1"
-  [ ! -f "$2" ] || cat "$2"
-}
+# Reports what a host is. Follows sections.sh, and changes nothing.
 
 # flag NAME COMMAND...
 flag() {

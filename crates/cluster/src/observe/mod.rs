@@ -7,6 +7,7 @@ mod network;
 mod os;
 mod runtime;
 mod shared_address;
+mod upkeep;
 mod workloads;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub(crate) use facts::{Facts, Standing};
 pub(crate) use inputs::{fetch_inputs, fetch_public_inputs};
 pub(crate) use network::{Network, Route};
 pub(crate) use shared_address::check_unclaimed;
+pub(crate) use upkeep::{Certificate, Restore, Stage, Upkeep};
 pub(crate) use workloads::{addon_of, workloads};
 
 use crate::etcd::{Etcd, Member};

@@ -11,9 +11,9 @@ use kubewright_spec::{Distribution, Role};
 use secrecy::ExposeSecret;
 
 use super::date;
-use super::upkeep::{Certificate, Upkeep};
 use crate::clock::now;
 use crate::lock::Enough;
+use crate::observe::{Certificate, Upkeep};
 use crate::observe::{Seen, Survey};
 use crate::pki::Signer;
 use crate::{Error, Problem, Session, Summary, tunnel};

@@ -13,7 +13,6 @@ mod route;
 mod status;
 mod support;
 mod transfer;
-mod upkeep;
 
 use kubewright_components::recovery::libraries;
 use kubewright_engine::{Graph, Step};
@@ -24,7 +23,6 @@ pub use archive::Backup;
 pub use backup::Taken;
 pub use status::{HostStatus, Status, Workload};
 pub use transfer::Destination;
-pub(crate) use upkeep::Upkeep;
 
 use crate::observe::{Seen, Survey};
 use crate::{Error, Problem, Session};

@@ -3,9 +3,9 @@
 //! It notes on every control-plane host that it has begun, sets their data aside, and gives
 //! one of them new data. From there it is an `apply`: that host starts, and the others join it.
 
-use super::upkeep::{Restore, Stage};
 use crate::Problem;
 use crate::observe::Facts;
+use crate::observe::{Restore, Stage};
 
 /// A control-plane host that answers.
 #[derive(Clone, Debug, Default)]

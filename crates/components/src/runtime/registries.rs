@@ -20,7 +20,7 @@ pub(super) fn logins<'a>(cluster: &Cluster<'a>) -> Result<Vec<(&'a str, String)>
     let mut logins = Vec::new();
     for (host, registry) in &cluster.spec.registries {
         let Some((user, password)) = registry.username.as_ref().zip(registry.password.clone()) else { continue };
-        let password = cluster.inputs.text(&Input::Secret(password))?.trim_start_matches('\u{feff}');
+        let password = cluster.inputs.text(&Input::Secret(password))?;
         logins.push((host.as_str(), BASE64_STANDARD.encode(format!("{user}:{password}"))));
     }
     Ok(logins)

@@ -130,6 +130,6 @@ put_unit() {
   return 1
 }
 
-put_sysctl() { echo "$2" >"/proc/sys/$1"; }
+put_sysctl() { printf '%s\n' "$2" >"/proc/sys/$1"; }
 
 put_route() { ip route replace "$1" via "$2"; }

@@ -79,7 +79,16 @@ pub(super) fn tagged(image: &ImageRef) -> Value {
 }
 
 pub(super) fn arguments<'a>(arguments: impl IntoIterator<Item = (&'a str, &'a str)>) -> Value {
-    arguments.into_iter().map(|(name, value)| json!({"name": name, "value": value})).collect()
+    arguments.into_iter().map(|(name, value)| json!({"name": name, "value": literal(value)})).collect()
+}
+
+/// In a pod's command, the kubelet reads `$$` as `$` and expands `$(NAME)`. Any other `$` stays.
+fn literal(value: &str) -> String {
+    let escape = |(index, own): (usize, char)| {
+        let is_special = own == '$' && value[index + 1..].starts_with(['$', '(']);
+        std::iter::repeat_n(own, 1 + usize::from(is_special))
+    };
+    value.char_indices().flat_map(escape).collect()
 }
 
 fn joined(networks: &[IpNet]) -> String {

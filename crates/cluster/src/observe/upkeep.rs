@@ -12,37 +12,37 @@ const FORMAT: u32 = 1;
 /// Times are seconds since 1970.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Upkeep {
-    pub(super) certificates: Vec<Certificate>,
+    pub(crate) certificates: Vec<Certificate>,
     /// Its certificates were renewed, but what uses them has not been restarted.
-    pub(super) is_renewing: bool,
+    pub(crate) is_renewing: bool,
     pub(crate) last_backup: Option<i64>,
     /// The last restore that it took part in.
-    pub(super) restore: Option<Restore>,
+    pub(crate) restore: Option<Restore>,
     /// That restore has set its etcd data aside.
-    pub(super) has_set_aside: bool,
+    pub(crate) has_set_aside: bool,
     /// When its etcd member first served, by its own clock.
-    pub(super) served_since: Option<i64>,
+    pub(crate) served_since: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Certificate {
-    pub(super) path: String,
-    pub(super) expires: i64,
-    pub(super) is_authority: bool,
+pub(crate) struct Certificate {
+    pub(crate) path: String,
+    pub(crate) expires: i64,
+    pub(crate) is_authority: bool,
 }
 
 /// `/var/lib/kubewright/restore.json`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Restore {
+pub(crate) struct Restore {
     format: u32,
     /// When it began, which also names it.
-    pub(super) began: i64,
-    pub(super) stage: Stage,
+    pub(crate) began: i64,
+    pub(crate) stage: Stage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Stage {
+pub(crate) enum Stage {
     /// Hosts are losing their data. Only a restore may go on from here.
     Emptying,
     /// One host has the data. From here it is the work of any `apply`.
@@ -51,7 +51,7 @@ pub(super) enum Stage {
 }
 
 impl Restore {
-    pub(super) fn new(began: i64, stage: Stage) -> Self {
+    pub(crate) fn new(began: i64, stage: Stage) -> Self {
         Self { format: FORMAT, began, stage }
     }
 }
