@@ -3,6 +3,7 @@
 //! The product resolves the cluster, works out each host's real parts, diffs them, and builds and schedules the graph.
 //! Only the hosts, etcd and the API are imitated, in `world`, and what a step does to them, in `steps`.
 
+mod scale;
 mod scenarios;
 mod steps;
 mod world;

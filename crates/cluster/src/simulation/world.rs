@@ -72,6 +72,16 @@ pub(super) fn name(host: u8) -> String {
     format!("host{host}")
 }
 
+/// What a kubelet reports.
+pub(super) fn ready(address: IpAddr, version: &Version) -> NodeStatus {
+    NodeStatus {
+        addresses: Some(vec![NodeAddress { type_: "InternalIP".into(), address: address.to_string() }]),
+        conditions: Some(vec![NodeCondition { type_: "Ready".into(), status: "True".into(), ..<_>::default() }]),
+        node_info: Some(NodeSystemInfo { kubelet_version: format!("v{version}"), ..<_>::default() }),
+        ..NodeStatus::default()
+    }
+}
+
 impl World {
     pub(super) fn machine(&mut self, host: u8) -> &mut Machine {
         self.machines.entry(host).or_default()
@@ -137,16 +147,7 @@ impl World {
         let has_api = !self.servers().is_empty();
         for (&host, machine) in self.machines.iter().filter(|(_, machine)| has_api && !machine.is_cut) {
             let Some((version, node)) = machine.kubelet.as_ref().zip(self.nodes.get_mut(&name(host))) else { continue };
-            node.status = Some(NodeStatus {
-                addresses: Some(vec![NodeAddress { type_: "InternalIP".into(), address: address(host).to_string() }]),
-                conditions: Some(vec![NodeCondition {
-                    type_: "Ready".into(),
-                    status: "True".into(),
-                    ..<_>::default()
-                }]),
-                node_info: Some(NodeSystemInfo { kubelet_version: format!("v{version}"), ..<_>::default() }),
-                ..NodeStatus::default()
-            });
+            node.status = Some(ready(address(host), version));
         }
     }
 
@@ -185,7 +186,7 @@ impl World {
             let own = host_at(host.address.parse().unwrap());
             match &self.machines[&own] {
                 Machine { is_cut: true, .. } => survey.unreachable.push((host, Problem::new("cannot connect"))),
-                machine => survey.seen.push(Seen { host, facts: machine.facts(own, self.is_k3s) }),
+                machine => survey.seen.push(Seen { host, facts: machine.facts(name(own), address(own), self.is_k3s) }),
             }
         }
         survey.running = self.servers().first().map(|&host| Running {
@@ -199,14 +200,14 @@ impl World {
 }
 
 impl Machine {
-    fn facts(&self, host: u8, is_k3s: bool) -> Facts {
-        let own = json!({"local": address(host), "prefixlen": 24, "scope": "global"});
+    pub(super) fn facts(&self, hostname: String, address: IpAddr, is_k3s: bool) -> Facts {
+        let own = json!({"local": address, "prefixlen": 16, "scope": "global"});
         let links = json!([{"ifname": "eth0", "mtu": 1500, "addr_info": [own]}]).to_string();
         let image = |server: &Server| format!("registry.k8s.io/kube-apiserver:v{}", server.version).parse().unwrap();
         Facts {
-            hostname: name(host),
+            hostname,
             machine: "x86_64".into(),
-            network: Network::parse(&links, [r#"[{"dst": "10.0.0.0/24", "dev": "eth0"}]"#, "[]"]),
+            network: Network::parse(&links, [r#"[{"dst": "10.0.0.0/16", "dev": "eth0"}]"#, "[]"]),
             standing: Standing {
                 identity: self.authority.map(|number| format!("authority {number}")),
                 member: self.record.clone(),
