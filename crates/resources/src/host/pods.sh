@@ -39,7 +39,7 @@ retire_pods() {
     name_pod "$manifest"
     [ ! -f "$manifest" ] || mv -f "$manifest" "$hidden"
   done
-  # Requests under way get time to end. An API server would then wait for every watch, unless it is told twice.
+  # The kubelet tells them to end, and requests under way get time for that.
   sleep 0.5
   for manifest; do name_pod "$manifest" && stop_pod "$pod"; done
   looks=0

@@ -132,6 +132,8 @@ stop_pod() {
     while running "$1" | grep -qx "$doomed"; do
       polls=$((polls + 1))
       [ $polls -lt 200 ] || { echo "the process of $1 does not end, even when killed" >&2 && return 1; }
+      # An API server waits for every watch to end, unless it is told twice.
+      [ $polls != 3 ] || containerd_cli -n k8s.io tasks kill "$doomed" 2>/dev/null || :
       [ $polls -lt 50 ] || containerd_cli -n k8s.io tasks kill -s KILL "$doomed" 2>/dev/null || :
       sleep 0.2
     done
