@@ -1,5 +1,7 @@
 //! A plan, as text.
 
+use std::collections::HashSet;
+
 use console::{Term, style};
 use kubewright_cluster::{Picture, Summary};
 use kubewright_resources::{Change, Verb};
@@ -79,8 +81,9 @@ fn heading(hosts: &[Option<String>], picture: Option<&Picture>, most: usize) -> 
         .filter(|_| names.len() > most)
         .into_iter()
         .flat_map(|picture| [("hosts", picture.hosts.iter().collect()), ("workers", picture.hosts_with(Role::Worker))]);
+    let named: HashSet<_> = names.iter().collect();
     let mut whole =
-        kinds.filter(|(_, all)| all.len() == names.len() && all.iter().all(|host| names.contains(&host.name)));
+        kinds.filter(|(_, all)| all.len() == names.len() && all.iter().all(|host| named.contains(&host.name)));
     whole.next().map_or_else(|| some_of(&names, most), |(kind, _)| format!("all {} {kind}", names.len()))
 }
 
