@@ -36,12 +36,15 @@ retire_pods() {
   trap resume_pods EXIT
   trap 'exit 1' HUP PIPE TERM
   for manifest; do
+    shift
     name_pod "$manifest"
-    [ ! -f "$manifest" ] || mv -f "$manifest" "$hidden"
+    [ -f "$manifest" ] || continue
+    mv -f "$manifest" "$hidden"
+    set -- "$@" "$manifest"
   done
   # The kubelet tells them to end, and requests under way get time for that.
-  sleep 0.5
-  for manifest; do name_pod "$manifest" && stop_pod "$pod"; done
+  [ $# = 0 ] || sleep 0.5
+  for manifest in $retiring; do name_pod "$manifest" && stop_pod "$pod"; done
   looks=0
   while holds_any "$@"; do
     looks=$((looks + 1))
@@ -50,8 +53,8 @@ retire_pods() {
     sleep 0.1
   done
   # Those go a moment before the pod is forgotten.
-  sleep 0.2
-  retired=$*
+  [ $# = 0 ] || sleep 0.2
+  retired=$retiring
 }
 
 resume_pods() {
