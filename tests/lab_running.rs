@@ -105,7 +105,7 @@ fn the_api_outlives_the_host_that_holds_its_address() {
     lab.lab(&["mend", holder]);
     eventually("a repair", || (lab.kubewright("apply --yes").status == Some(0)).then_some(()));
     assert_ne!(lab.on(other, "pgrep -x etcd"), etcd);
-    assert_eq!(lab.holders().len(), 1);
+    eventually("one holder", || (lab.holders().len() == 1).then_some(()));
 }
 
 #[test]
@@ -121,6 +121,8 @@ fn a_host_whose_api_server_fails_gives_up_the_address() {
 fn the_cluster_comes_back_by_itself_after_every_host_loses_power() {
     let lab = Lab::running();
     lab.kubectl("create configmap survivor --from-literal=written=before");
+    // On one host it comes in the middle of a restart.
+    lab.on("cp2", "cd /etc/kubernetes/manifests; mkdir .retired; mv etcd.yaml kube-apiserver.yaml .retired");
     lab.lab(&[&["off"], &HOSTS[..]].concat());
     lab.lab(&[&["on"], &HOSTS[..]].concat());
     eventually("a verified cluster", || (lab.kubewright("verify").status == Some(0)).then_some(()));

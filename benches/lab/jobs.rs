@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::support::stock::{Shape, Stock};
@@ -9,6 +10,8 @@ use crate::support::{Lab, Ran};
 
 const VERSION: &str = "1.34.3";
 const EARLIER: &str = "1.33.4";
+/// By then, no connection is left from the last command.
+const KEPT: Duration = Duration::from_secs(32);
 
 /// Upstream's largest manifests, below the folder that `KUBEWRIGHT_ARTIFACTS` names.
 const MANIFESTS: [&str; 4] = [
@@ -85,10 +88,12 @@ pub fn plan_a_hundred() -> Round {
     // Both sides find every host's key known.
     ssh_true(&lab, shape, 100, "");
     let plan = || time(|| drop(lab.kubewright("plan").ok()));
-    let direct = ("`plan` on 100 bare hosts".into(), plan(), ssh_true(&lab, shape, 100, ""));
+    let (first, again, floor) = (plan(), plan(), ssh_true(&lab, shape, 100, ""));
+    let direct = ("`plan` on 100 bare hosts".into(), first, floor);
+    let kept = ("again, over kept connections".into(), again, floor);
     lab.edit("user: root", "user: root, jump: root@10.77.0.11");
     // By default sshd drops logins once ten are under way.
-    vec![direct, ("the same through a jump host".into(), plan(), ssh_true(&lab, shape, 9, "-J root@10.77.0.11"))]
+    vec![direct, kept, ("through a jump host".into(), plan(), ssh_true(&lab, shape, 9, "-J root@10.77.0.11"))]
 }
 
 pub fn upgrade() -> Round {
@@ -134,6 +139,8 @@ pub fn commands() -> Round {
         rows.push((title.into(), time(|| drop(lab.kubewright(&line).ok())), floor));
     };
     run("nothing to do", "apply --yes");
+    thread::sleep(KEPT);
+    run("the same, with new logins", "apply --yes");
     run("`status`", "status");
     run("`verify`", "verify");
     run("`render`", "render FOLDER/rendered");
@@ -143,6 +150,8 @@ pub fn commands() -> Round {
     add_objects(&lab);
     lab.apply();
     run("nothing to do, with add-ons' objects", "apply --yes");
+    thread::sleep(KEPT);
+    run("the same, with new logins", "apply --yes");
     run("`reset`", "reset --yes");
     rows
 }

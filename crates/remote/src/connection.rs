@@ -3,7 +3,7 @@
 use std::os::fd::AsFd;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use openssh::{ForwardType, Session, Socket};
 use secrecy::SecretString;
@@ -46,7 +46,7 @@ impl Connection {
         password: Option<&SecretString>,
         question: &Script,
     ) -> Result<(Self, String), Error> {
-        let _turn = route.clear().await?;
+        let _turn = route.clear(Instant::now()).await?;
         let sockets = private_folder().map_err(Error::no_ssh)?;
         let control = sockets.path().join(CONTROL);
         let mut command = Command::new("ssh");

@@ -52,7 +52,13 @@ impl Gateways {
             way = Way::Jump(jump);
         }
         let own_control = settings.get("controlpath").map(PathBuf::from);
-        Ok(Route { arguments, way, own_control, shelf: destination.may_keep().then_some(Shelf(settings)) })
+        let shelf = match &way {
+            Way::Direct => Some(Shelf { settings, behind: None }),
+            // Where a command of the user's leads may depend on anything.
+            Way::Proxy(_) => None,
+            Way::Jump(jump) => jump.route.shelf.clone().map(|hop| Shelf { settings, behind: Some(hop.into()) }),
+        };
+        Ok(Route { arguments, way, own_control, shelf: shelf.filter(|_| destination.may_keep()) })
     }
 
     async fn jump(&self, hops: Hops) -> Result<Arc<Jump>, Error> {
@@ -84,12 +90,12 @@ enum Way {
 }
 
 impl Route {
-    /// Waits until a login may start. Hold the result until that is over.
-    pub(crate) async fn clear(&self) -> Result<Option<SemaphorePermit<'_>>, Error> {
+    /// Waits until a login that was `asked` for may start. Hold the result until that is over.
+    pub(crate) async fn clear(&self, asked: Instant) -> Result<Option<SemaphorePermit<'_>>, Error> {
         match &self.way {
             Way::Direct => Ok(None),
             Way::Proxy(turns) => turns.acquire().await.map(Some).map_err(Error::lost),
-            Way::Jump(jump) => jump.open().await.map(|()| None),
+            Way::Jump(jump) => jump.open(asked).await.map(|()| None),
         }
     }
 }
@@ -123,8 +129,7 @@ impl Jump {
     }
 
     /// Sees to it that there is a master. Those who wait for one attempt share its failure.
-    async fn open(&self) -> Result<(), Error> {
-        let asked = Instant::now();
+    async fn open(&self, asked: Instant) -> Result<(), Error> {
         let mut login = self.login.lock().await;
         if let Some((_, log)) = login.failure.as_ref().filter(|(failed, _)| *failed > asked) {
             return Err(refusal(log));
@@ -140,7 +145,7 @@ impl Jump {
             login.anchor = Some(held);
             return std::os::unix::fs::symlink(own, &self.control).map_err(Error::no_ssh);
         }
-        let _turn = Box::pin(self.route.clear()).await?;
+        let _turn = Box::pin(self.route.clear(asked)).await?;
         if let Some(log) = self.log_in().await? {
             return Err(refusal(&login.failure.insert((Instant::now(), log)).1));
         }

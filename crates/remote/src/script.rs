@@ -1,7 +1,7 @@
 //! Shell for a host, and how it gets there.
 //!
 //! The login shell sees only [`BOOT`], which sh, csh and fish all parse alike. The script itself
-//! follows on standard input as one line, so nothing in it shows in any process's arguments.
+//! follows on standard input, so nothing in it shows in any process's arguments.
 
 use std::time::Duration;
 
@@ -21,6 +21,9 @@ pub(crate) const BEGIN: &str = "--kubewright--\n";
 const PRELUDE: &str = "set -eu +C; umask 022; cd /\n\
     unset BASH_ENV CDPATH KUBECONFIG http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY\n\
     export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\n";
+
+/// A shell reads its input a byte at a time, so `dd` reads a script of this many.
+const LONG: usize = 4096;
 
 /// Fixed shell functions, and calls to them with quoted arguments. It stops at the first failure.
 #[derive(Clone)]
@@ -67,10 +70,15 @@ impl Script {
         Self { deadline, ..self }
     }
 
-    /// The line that [`BOOT`] waits for.
+    /// The line that [`BOOT`] waits for, and what that reads.
     pub(crate) fn line(&self) -> String {
         let mark = quote(BEGIN);
-        encode(&format!("printf %s {mark}; printf %s {mark} >&2\n{}", self.text))
+        // In braces, no part of a script runs unless all of it has come.
+        let text = format!("{{ printf %s {mark}; printf %s {mark} >&2\n{}}}\n", self.text);
+        if text.len() < LONG {
+            return encode(&text);
+        }
+        encode(&format!(r#"eval "$(dd bs={} count=1 iflag=fullblock status=none)""#, text.len())) + &text
     }
 
     /// Like [`line`](Self::line), for a script that only starts another.

@@ -15,7 +15,12 @@ use crate::ssh_options::Settings;
 const SECONDS: &str = "30";
 
 /// A place for the sockets of one master. Only a command that would log in just as it did finds them.
-pub(crate) struct Shelf(pub(crate) Settings);
+#[derive(Clone, Hash)]
+pub(crate) struct Shelf {
+    pub(crate) settings: Settings,
+    /// That of its jump host.
+    pub(crate) behind: Option<Box<Shelf>>,
+}
 
 /// Stands for `value` in the name of a file.
 pub(crate) fn file_name(value: impl Hash) -> String {
@@ -27,11 +32,12 @@ pub(crate) fn file_name(value: impl Hash) -> String {
 impl Shelf {
     /// A change to the known hosts calls for a new look at the host's key.
     fn path(&self) -> PathBuf {
-        let files = ["userknownhostsfile", "globalknownhostsfile"].map(|name| self.0.get(name).unwrap_or_default());
+        let files =
+            ["userknownhostsfile", "globalknownhostsfile"].map(|name| self.settings.get(name).unwrap_or_default());
         let changed = |file: &str| fs::metadata(file).and_then(|it| it.modified()).ok();
         let times: Vec<_> = files.iter().flat_map(|list| list.split(' ')).map(changed).collect();
         std::env::temp_dir()
-            .join(format!("kubewright-{}", file_name((rustix::process::geteuid().as_raw(), &self.0, times))))
+            .join(format!("kubewright-{}", file_name((rustix::process::geteuid().as_raw(), self, times))))
     }
 
     /// Moves `folder` here, and has another process hold the master's `anchor` for a short while.
@@ -71,11 +77,13 @@ mod tests {
     #[test]
     fn sockets_go_once_to_a_command_with_the_same_settings_and_known_hosts() {
         let known = tempfile::NamedTempFile::new().unwrap();
-        let shelf = |user| Shelf(Settings(format!("user {user}\nuserknownhostsfile {}", known.path().display())));
+        let settings = |user| Settings(format!("user {user}\nuserknownhostsfile {}", known.path().display()));
+        let shelf = |user| Shelf { settings: settings(user), behind: None };
         let (first, next) = (private_folder().unwrap(), private_folder().unwrap());
         fs::write(first.path().join(CONTROL), "").unwrap();
         shelf("ops").put(first.path(), known.as_fd()).unwrap();
         assert!(shelf("root").take(next.path()).is_err());
+        assert!(Shelf { behind: Some(shelf("jump").into()), ..shelf("ops") }.take(next.path()).is_err());
 
         let (path, written) = (shelf("ops").path(), known.as_file().metadata().unwrap().modified().unwrap());
         known.as_file().set_modified(std::time::UNIX_EPOCH).unwrap();

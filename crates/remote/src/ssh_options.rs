@@ -41,7 +41,7 @@ pub struct Destination {
 }
 
 /// What `ssh_config` and a destination come to, as `ssh -G` prints it.
-#[derive(Hash)]
+#[derive(Clone, Hash)]
 pub(crate) struct Settings(pub(crate) String);
 
 impl Settings {

@@ -12,9 +12,12 @@ async fn here() -> Box<dyn Remote> {
 #[tokio::test]
 async fn arguments_stay_text() {
     let awkward = ["it's", "$(false) `false` $HOME", "a\nb\n", r"\n \c \0101 %s %b", "# no comment", "", "-n", "é\r"];
-    let script = Script::new("each() { printf '<%s>' \"$@\"; }").call("each", awkward);
-    let expected: String = awkward.iter().map(|text| format!("<{text}>")).collect();
-    assert_eq!(here().await.run(&script).await.unwrap(), expected);
+    // A long script is read in another way.
+    for words in [awkward.to_vec(), awkward.repeat(200)] {
+        let script = Script::new("each() { printf '<%s>' \"$@\"; cat; }").call("each", &words);
+        let expected: String = words.iter().map(|text| format!("<{text}>")).collect();
+        assert_eq!(here().await.feed(&script, &b"input"[..]).await.unwrap(), expected + "input");
+    }
 }
 
 #[tokio::test]

@@ -91,7 +91,7 @@ impl Facts {
         let capabilities =
             field("status", "CapBnd:").and_then(|hex| u64::from_str_radix(hex, 16).ok()).unwrap_or(u64::MAX);
         let network = Network::parse(sections.get("links"), [sections.get("routes4"), sections.get("routes6")]);
-        let mut kernel = sections.get("kernel").split(['.', '-']).map_while(|number| number.parse().ok());
+        let mut kernel = word("system", 1).split(['.', '-']).map_while(|number| number.parse().ok());
         let unified = sections.get("controllers");
         let legacy = sections.get("cgroups").lines().filter_map(|line| line.strip_suffix("\t1")?.split('\t').next());
         let port = |line: &str| line.split_whitespace().nth(3)?.rsplit_once(':')?.1.parse().ok();
@@ -105,7 +105,7 @@ impl Facts {
 
         Ok(Self {
             hostname: word("system", 0).to_lowercase(),
-            machine: word("system", 1).into(),
+            machine: word("system", 2).into(),
             kernel: kernel.next().zip(kernel.next()),
             lacks_ipvs: !flag("ipvs"),
             condition: super::os::Condition::parse(sections),

@@ -1,6 +1,18 @@
 # shellcheck shell=sh
 # Reports what a host is. Follows sections.sh, and changes nothing.
 
+newline='
+'
+
+# copy TITLE FILE: as `show`, for a short file. Starting a program costs more than anything else here.
+copy() {
+  section "$1"
+  [ ! -f "$2" ] || while IFS= read -r line || [ -n "$line" ]; do printf '%s\n' "$line"; done <"$2"
+}
+
+# holds FILE PATTERN: whether it exists, and has a line that matches.
+holds() { [ -f "$1" ] && grep -qE "$2" "$1"; }
+
 # flag NAME COMMAND...
 flag() {
   name=$1
@@ -31,13 +43,12 @@ facts() {
   section missing
   for command in base64 flock ip sha256sum ss systemctl timeout; do command -v $command >/dev/null || echo $command; done
   section system
-  uname -nm
-  section kernel
-  uname -r
-  show memory /proc/meminfo
-  show status /proc/self/status
+  uname -nrm
+  copy memory /proc/meminfo
+  copy status /proc/self/status
   section disk
-  df -Pk /var/lib | tail -n 1
+  table=$(df -Pk /var/lib) || :
+  printf '%s\n' "${table##*"$newline"}"
   section links
   ip -j address show || :
   section routes4
@@ -48,16 +59,15 @@ facts() {
   ss -Hltn 2>/dev/null || :
   section advertised
   grep -sl '[12]' /proc/sys/net/ipv6/conf/*/accept_ra || :
-  show controllers /sys/fs/cgroup/cgroup.controllers
-  show cgroups /proc/cgroups
-  show users /proc/self/uid_map
+  copy controllers /sys/fs/cgroup/cgroup.controllers
+  copy cgroups /proc/cgroups
+  copy users /proc/self/uid_map
   operating_system
 
   section flags
   flag systemd test -d /run/systemd/system
   flag resolved grep -q '^nameserver 127\.0\.0\.53' /etc/resolv.conf
-  flag ipvs test -e /proc/net/ip_vs
-  flag ipvs modprobe --dry-run ip_vs
+  flag ipvs eval '[ -e /proc/net/ip_vs ] || can_load ip_vs'
   flag etcd-started test -e /var/lib/kubewright/etcd-started
   section foreign
   for path in /etc/kubernetes/kubelet.conf /etc/kubernetes/manifests/* /var/lib/etcd/member \
@@ -66,7 +76,7 @@ facts() {
     [ ! -e "$path" ] || echo "$path"
   done
 
-  show member /var/lib/kubewright/member.json
+  copy member /var/lib/kubewright/member.json
   section pods
-  grep -hs '^ *image: ' /etc/kubernetes/manifests/kube-apiserver.yaml /etc/kubernetes/manifests/etcd.yaml || :
+  [ ! -d /etc/kubernetes ] || grep -hs '^ *image: ' /etc/kubernetes/manifests/kube-apiserver.yaml /etc/kubernetes/manifests/etcd.yaml || :
 }

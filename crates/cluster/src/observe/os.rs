@@ -39,7 +39,7 @@ pub(super) fn os(sections: &Sections<'_>, network: &Network) -> Os {
             "lxc" => Platform::Lxc,
             _ => Platform::Container,
         },
-        kernel: sections.get("kernel").into(),
+        kernel: sections.get("system").split(' ').nth(1).unwrap_or_default().into(),
         absent_modules: lines("absent-modules"),
         has_selinux: has(sections, "selinux"),
         lacks_apparmor_parser: has(sections, "no-apparmor-parser"),

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154 # facts.sh sets `newline`.
 # Reports on a host's operating system. Changes nothing. Follows facts.sh.
 
 # boot_file ROOT: the file from which a Raspberry Pi's firmware takes the kernel's command line. Newer systems leave a
@@ -13,22 +13,24 @@ boot_file() {
 }
 
 has_swap() {
-  grep -q '^/' /proc/swaps || [ -e /etc/systemd/system/swap.d/kubewright-swap.conf ] ||
-    grep -qsE '^[^#]*\sswap\s' /etc/fstab
+  [ -e /etc/systemd/system/swap.d/kubewright-swap.conf ] || holds /proc/swaps '^/' || holds /etc/fstab '^[^#]*\sswap\s'
 }
 
-can_load() { [ -d "/sys/module/$1" ] || modprobe --dry-run "$1"; }
+can_load() { [ -d "/sys/module/$1" ] || { command -v modprobe && modprobe --dry-run "$1"; }; }
 
-is_noexec() { findmnt -n -o OPTIONS -T "$1" | tail -n 1 | grep -qw noexec; }
+is_noexec() {
+  mounts=$(findmnt -n -o OPTIONS -T "$1")
+  case ,${mounts##*"$newline"}, in *,noexec,*) ;; *) return 1 ;; esac
+}
 
-lacks_parser() { grep -qs Y /sys/module/apparmor/parameters/enabled && ! command -v apparmor_parser; }
+lacks_parser() { holds /sys/module/apparmor/parameters/enabled Y && ! command -v apparmor_parser; }
 
 # Asking starts a service, so only a host that is not in a cluster yet is asked.
 is_adrift() { [ ! -e /var/lib/kubewright/member.json ] && [ "$(timedatectl show -p NTPSynchronized --value)" = no ]; }
 
 operating_system() {
-  show os-release /etc/os-release
-  show resolv.conf /etc/resolv.conf
+  copy os-release /etc/os-release
+  copy resolv.conf /etc/resolv.conf
   section container
   container=$(systemd-detect-virt --container 2>/dev/null) || container=
   echo "$container"
@@ -51,12 +53,12 @@ operating_system() {
   flag selinux test -e /sys/fs/selinux/enforce
   flag no-apparmor-parser lacks_parser
   flag no-time-zones test ! -f /usr/share/zoneinfo/Europe/London
-  flag ufw eval 'grep -q ^ENABLED=yes /etc/ufw/ufw.conf && command -v ufw'
+  flag ufw eval 'command -v ufw && holds /etc/ufw/ufw.conf ^ENABLED=yes'
   # Enabled but stopped, it would come back at the next boot.
   flag firewalld eval 'command -v firewall-cmd && { systemctl is-active firewalld || systemctl is-enabled firewalld; }'
   flag network-manager eval 'command -v NetworkManager && systemctl is-active NetworkManager'
   flag noexec-var is_noexec /var/lib
   flag read-only-sysctls test ! -w /proc/sys/vm/overcommit_memory
-  flag own-thresholds grep -qsE '^[^#]*--eviction-hard' /etc/default/kubelet
+  flag own-thresholds holds /etc/default/kubelet '^[^#]*--eviction-hard'
   [ -n "$container" ] || flag adrift is_adrift
 }

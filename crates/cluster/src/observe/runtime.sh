@@ -10,7 +10,7 @@ runtime_facts() {
     [ -e /var/lib/kubewright/receipt ] || iptables-save -t nat 2>/dev/null | grep -E -m 1 '^:CNI-[0-9a-f]{24} ' || :
   fi
   section crio
-  crio --version 2>/dev/null | head -n 1
+  ! command -v crio >/dev/null || crio --version 2>/dev/null | head -n 1
   # Asking a Docker that is stopped would start it.
   command -v dockerd >/dev/null && systemctl -q is-active docker || return 0
   section docker-registries

@@ -4,7 +4,7 @@
 upkeep() {
   section certificates
   pki=/etc/kubernetes/pki server=/var/lib/rancher/k3s/server/tls agent=/var/lib/rancher/k3s/agent
-  sed -s -n -e 1F -e '/-BEGIN CERTIFICATE/,/-END CERTIFICATE/p' -e 's/^ *client-certificate-data: /data /p' \
+  [ ! -d /etc/kubernetes ] && [ ! -d /var/lib/rancher ] || sed -s -n -e 1F -e '/-BEGIN CERTIFICATE/,/-END CERTIFICATE/p' -e 's/^ *client-certificate-data: /data /p' \
     $pki/ca.crt $pki/front-proxy-ca.crt $pki/etcd/ca.crt \
     $pki/apiserver.crt $pki/apiserver-etcd-client.crt $pki/apiserver-kubelet-client.crt $pki/front-proxy-client.crt \
     $pki/etcd/server.crt $pki/etcd/peer.crt $pki/etcd/healthcheck-client.crt \
@@ -18,7 +18,7 @@ upkeep() {
     $agent/client-kubelet.crt $agent/serving-kubelet.crt $agent/client-k3s-controller.crt 2>/dev/null || :
   section upkeep
   own=/var/lib/kubewright
-  stat -c '%Y %n' $own/renewing $own/etcd-started $own/backups/*.tar 2>/dev/null || :
+  [ ! -d $own ] || stat -c '%Y %n' $own/renewing $own/etcd-started $own/backups/*.tar 2>/dev/null || :
   show restore $own/restore.json
   section set-aside
   for folder in /var/lib/etcd/before-restore-*/member /var/lib/rancher/k3s/server/db/before-restore-*/etcd; do

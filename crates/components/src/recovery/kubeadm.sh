@@ -34,7 +34,7 @@ save_snapshot() {
 # A kubelet that has not reached the API since its start holds on to a pod whose manifest is gone.
 stop_control_plane() {
   [ ! -e /etc/systemd/system/kubelet.service ] || systemctl stop kubelet
-  for pod in $control_plane; do rm -f "/etc/kubernetes/manifests/$pod.yaml"; done
+  for pod in $control_plane; do rm -f "/etc/kubernetes/manifests/$pod.yaml" "/etc/kubernetes/manifests/.retired/$pod.yaml"; done
   [ ! -d /etc/kubernetes/manifests ] || sync /etc/kubernetes/manifests
   for pod in $control_plane; do stop_pod "$pod"; done
 }

@@ -27,4 +27,8 @@ echo "$2" | ip -batch -
 if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
   exec /sbin/init
 fi
+# On cgroup v1, systemd moves some pods' first processes out of their `devices` cgroups. A containerd that restarts then
+# takes those pods for dead. runc still confines them.
+mkdir -p /run/systemd/system/-.slice.d
+printf '[Slice]\nDisableControllers=devices\n' >/run/systemd/system/-.slice.d/lab.conf
 exec /sbin/init systemd.unified_cgroup_hierarchy=0 SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1

@@ -36,6 +36,8 @@ pub(super) struct Put {
     /// Not in the receipt yet, so what is there now must be saved first.
     pub(super) is_new: bool,
     pub(super) restart: bool,
+    /// The probe has shown that it can be put in place.
+    pub(super) is_assured: bool,
 }
 
 impl Work {
@@ -128,7 +130,8 @@ impl<'a> Differ<'a> {
                 let restart = change.as_ref().is_some_and(|change| change.action == Verb::Restart);
                 let status =
                     if matches!(resource, Resource::File(File { secret: true, .. })) { SECRET.into() } else { status };
-                work.puts.push(Put { resource: resource.clone(), status, is_new, restart });
+                let is_assured = self.state.writable.contains(&key);
+                work.puts.push(Put { resource: resource.clone(), status, is_new, restart, is_assured });
             }
             work.changes.extend(change);
         }
@@ -164,8 +167,9 @@ impl<'a> Differ<'a> {
             }
             Resource::Unit(process) => {
                 let says = |property| found.is_some_and(|found| found.lines().any(|line| line == property));
-                unless(says("ActiveState=active") && !says("unsteady"), Verb::Start)
+                unless(says("ActiveState=active"), Verb::Start)
                     .or_else(|| unless(self.is_current(process, recorded, status), Verb::Restart))
+                    .or_else(|| unless(!says("unsteady"), Verb::Start))
                     .or_else(|| Some(unless(says("UnitFileState=enabled"), Verb::Update)?.noting("enable")))
             }
             Resource::StaticPod(process) => unless(recorded.is_some(), Verb::Start)

@@ -7,7 +7,8 @@ use crate::Sections;
 
 /// What stands in the way of `works`, each as a message with its hint. Costs no round trip if nothing could.
 pub async fn foresee(remote: &dyn Remote, works: impl Iterator<Item = &Work>) -> Result<Vec<String>, Error> {
-    let resources: Vec<_> = works.flat_map(Work::resources).collect();
+    let resources: Vec<_> =
+        works.flat_map(|work| &work.puts).filter(|put| !put.is_assured).map(|put| &put.resource).collect();
     let pending = || resources.iter().copied();
     let brings = |kind| pending().any(|resource| resource.key().kind == kind);
     let brings_modules = pending().any(|it| matches!(it, Resource::Package(name) if name.contains("modules")));

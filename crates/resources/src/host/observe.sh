@@ -13,7 +13,10 @@ probe() {
     title "$kind" "$name"
     case $kind in
     file | generated | binary) [ ! -f "$name" ] || set -- "$@" "$name" ;;
-    sysctl) [ ! -r "/proc/sys/$name" ] || set -- "$@" "$name" ;;
+    sysctl)
+      [ ! -r "/proc/sys/$name" ] || set -- "$@" "$name"
+      [ ! -w "/proc/sys/$name" ] || printf '\n@@ writable %s\n' "$name"
+      ;;
     unit) set -- "$@" "$name" ;;
     module) ! has_module "$name" || echo loaded ;;
     package) ! has_package "$name" || echo installed ;;

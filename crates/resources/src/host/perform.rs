@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use kubewright_artifacts::{Store, image_archive};
 use kubewright_remote::{Remote, Script};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -84,15 +85,14 @@ impl Work {
         }
         remote.feed(&script, input).await?;
 
-        for put in &self.puts {
-            match &put.resource {
-                Resource::Unit(process) => health::await_start(remote, process).await?,
-                Resource::StaticPod(pod) if pod.must_settle && self.interrupts() => {
-                    health::await_settling(remote, pod).await?;
-                }
-                _ => {}
+        let is_up = async |put: &Put| match &put.resource {
+            Resource::Unit(process) => health::await_start(remote, process).await,
+            Resource::StaticPod(pod) if pod.must_settle && self.interrupts() => {
+                health::await_settling(remote, pod).await
             }
-        }
+            _ => Ok(()),
+        };
+        try_join_all(self.puts.iter().map(is_up)).await?;
         Ok(())
     }
 

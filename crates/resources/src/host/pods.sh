@@ -2,14 +2,15 @@
 # Restarts static pods. Follows runtime.sh.
 #
 # A kubelet that is shown a new manifest while the old pod is still ending tries again only 10 to 15 s later. So the old
-# manifest goes first, and the new one is written once the kubelet has let go.
+# manifest goes first, and the new one is written once the kubelet has let go. Meanwhile it waits in the folder
+# `.retired`, from which the kubelet's unit brings it back after a power cut.
 
 retired=
 
 name_pod() {
   pod=${1##*/}
   pod=${pod%.yaml}
-  hidden=${1%/*}/.$pod.retired
+  hidden=${1%/*}/.retired/$pod.yaml
 }
 
 # holds_any MANIFEST...: whether the kubelet still has the folder or the cgroup of one of these pods.
@@ -39,6 +40,7 @@ retire_pods() {
     shift
     name_pod "$manifest"
     [ -f "$manifest" ] || continue
+    mkdir -p "${hidden%/*}"
     mv -f "$manifest" "$hidden"
     set -- "$@" "$manifest"
   done
@@ -62,6 +64,7 @@ resume_pods() {
     name_pod "$manifest"
     if [ -e "$manifest" ]; then rm -f "$hidden"; elif [ -e "$hidden" ]; then mv "$hidden" "$manifest"; fi
   done
+  rmdir "${hidden%/*}" 2>/dev/null || :
   sync "${manifest%/*}"
 }
 

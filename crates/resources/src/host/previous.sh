@@ -16,7 +16,7 @@ put_previous() {
     cat "$previous$1" >"$staged"
     land "$1" "$(stat -c %a "$previous$1")"
   elif [ -e "$previous$1.absent" ]; then
-    rm -f "$1"
+    rm -f "$1" "${1%/*}/.retired/${1##*/}"
   fi
 }
 

@@ -20,6 +20,8 @@ pub struct State {
     pub(super) probed: HashMap<Key, String>,
     /// What the files hold, by path.
     pub(super) texts: HashMap<String, String>,
+    /// The sysctls that can be set.
+    pub(super) writable: HashSet<Key>,
     /// Unknown while the runtime is down.
     images: Option<HashSet<String>>,
     /// Gateways, by destination.
@@ -43,10 +45,9 @@ impl State {
         let images = sections.get("images");
         let mut state = Self {
             receipt: Receipt::parse(sections.get("receipt"))?,
-            probed: HashMap::new(),
-            texts: HashMap::new(),
             images: (images != "unknown").then(|| images.lines().map(in_full).collect()),
             routes: sections.get("gateways").lines().filter_map(route).collect(),
+            ..Self::default()
         };
         state.absorb(sections);
         Ok(state)
@@ -77,6 +78,8 @@ impl State {
             let (kind, name) = title.strip_prefix("probe ")?.split_once(' ')?;
             Some((Key::parse(kind, name)?, text.to_owned()))
         }));
+        let writable = sections.iter().filter_map(|(title, _)| title.strip_prefix("writable "));
+        self.writable.extend(writable.map(|name| Key::new(Kind::Sysctl, name)));
         let texts = BASE64_STANDARD.decode(sections.get("texts")).unwrap_or_default();
         let mut fields = texts.split(|byte| *byte == 0).map(String::from_utf8_lossy);
         while let Some((path, text)) = fields.next().zip(fields.next()) {

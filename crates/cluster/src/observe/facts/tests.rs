@@ -9,9 +9,7 @@ const REPORT: &str = r#"
 @@ time
 1000
 @@ system
-Node-1 x86_64
-@@ kernel
-6.12.48+deb13-amd64
+Node-1 6.12.48+deb13-amd64 x86_64
 @@ memory
 MemTotal:        4194304 kB
 @@ status
