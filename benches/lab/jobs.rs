@@ -91,9 +91,9 @@ pub fn plan_a_hundred() -> Round {
     let (first, again, floor) = (plan(), plan(), ssh_true(&lab, shape, 100, ""));
     let direct = ("`plan` on 100 bare hosts".into(), first, floor);
     let kept = ("again, over kept connections".into(), again, floor);
-    lab.edit("user: root", "user: root, jump: root@10.77.0.11");
+    lab.edit("user: root", "user: root, jump: ops@10.77.0.11");
     // By default sshd drops logins once ten are under way.
-    vec![direct, kept, ("through a jump host".into(), plan(), ssh_true(&lab, shape, 9, "-J root@10.77.0.11"))]
+    vec![direct, kept, ("through a jump host".into(), plan(), ssh_true(&lab, shape, 9, "-J ops@10.77.0.11"))]
 }
 
 pub fn upgrade() -> Round {
