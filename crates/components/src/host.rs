@@ -7,8 +7,11 @@ mod openings;
 mod os;
 pub(crate) mod proxy;
 
+use std::collections::BTreeSet;
+
 use kubewright_artifacts::{ImageRef, Product, catalog};
 use kubewright_resources::host::{Part, Resource};
+use kubewright_spec::{Host, Spec, System};
 use semver::Version;
 
 pub use kernel::modules;
@@ -22,11 +25,9 @@ pub(crate) const NOTICE: &str = "# Written by Kubewright. Change the cluster fil
 /// The firewall's rules, and then all else that the other parts need of the operating system.
 pub(crate) fn parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, Error> {
     let system = cluster.spec.system_for(node.host);
-    let packages: std::collections::BTreeSet<_> =
-        system.packages.iter().map(String::as_str).chain(["iptables"]).collect();
     // Packages come through the proxy, and may bring modules, which bring kernel settings.
     let mut resources = Vec::from_iter(proxy::file(cluster, node)?);
-    resources.extend(packages.into_iter().map(Resource::package));
+    resources.extend(packages(&system));
     resources.extend(kernel::resources(cluster, node, &system));
     resources.extend(neighbours::swap(node, &system));
     resources.extend(neighbours::security_modules(node, &system));
@@ -35,6 +36,18 @@ pub(crate) fn parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>,
     resources.extend(neighbours::mounts(cluster, node));
     let system = Part::new(stage::SYSTEM, resources).after([firewall::PART]);
     Ok(firewall::part(cluster, node).into_iter().chain([system]).collect())
+}
+
+fn packages(system: &System) -> impl Iterator<Item = Resource> {
+    let names: BTreeSet<_> = system.packages.iter().map(String::as_str).chain(["iptables"]).collect();
+    names.into_iter().map(Resource::package)
+}
+
+/// What a host needs and often has of its own, so that its receipt does not list it. The file alone tells.
+pub fn often_present(spec: &Spec, host: &Host) -> Vec<Resource> {
+    let system = spec.system_for(host);
+    let settings = kernel::settings(spec, &[], &system).into_iter().map(|(key, value)| Resource::Sysctl { key, value });
+    packages(&system).chain(modules(&system).into_iter().map(Resource::module)).chain(settings).collect()
 }
 
 /// A product's programs, in `folder`.

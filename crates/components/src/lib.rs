@@ -27,7 +27,7 @@ use distribution::k3s;
 
 pub use cluster::{API_PORT, Cluster, EtcdStart, Joining, Node, Peer, Quirks, socket};
 pub use endpoint::PART as ADDRESS_PART;
-pub use host::{Family, Os, Platform, modules};
+pub use host::{Family, Os, Platform, modules, often_present};
 pub use inputs::{Content, Input, Inputs};
 pub use kept::Job;
 pub use member::{ETCD_STARTED, MEMBER_FILE, Member, Settled};

@@ -6,7 +6,7 @@ use kubewright_artifacts::ImageRef;
 use kubewright_components::{MEMBER_FILE, Member, Quirks};
 use kubewright_remote::{Remote, Script};
 use kubewright_resources::Sections;
-use kubewright_resources::host::State;
+use kubewright_resources::host::{Resource, State};
 
 use super::runtime::Runtimes;
 use super::{Network, Upkeep, distribution};
@@ -67,13 +67,15 @@ pub(crate) struct Standing {
 }
 
 impl Facts {
-    /// Looks at a host. A run that is `changing` first waits for what a dead run left at work there.
-    pub(crate) async fn gather(remote: &dyn Remote, changing: bool) -> Result<Self, Problem> {
+    /// Looks at a host, and at `others` besides what its receipt lists. A run that is `changing` first waits for
+    /// what a dead run left at work there.
+    pub(crate) async fn gather(remote: &dyn Remote, others: &[Resource], changing: bool) -> Result<Self, Problem> {
         let script =
             Script::new(include_str!("../sections.sh")).with(include_str!("facts.sh")).with(include_str!("os.sh"));
         let script = if changing { script.then("await_earlier_runs") } else { script };
+        let script = Upkeep::ask(distribution::ask(Runtimes::ask(script.then("facts"))));
         let before = now();
-        let output = remote.run(&State::ask(Upkeep::ask(distribution::ask(Runtimes::ask(script.then("facts")))))).await;
+        let output = remote.run(&State::ask(script, others)).await;
         let output = output.map_err(|error| Problem::new(format!("cannot look at the host: {error}")))?;
         Self::parse(&Sections::parse(&output), before, now())
     }

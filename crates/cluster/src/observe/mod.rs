@@ -16,7 +16,7 @@ use futures::future::join_all;
 use futures::stream::{FuturesUnordered, Stream, StreamExt};
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{Api, ListParams};
-use kubewright_components::API_PORT;
+use kubewright_components::{API_PORT, often_present};
 use kubewright_remote::Remote;
 use kubewright_resources::api::{ApiError, Client, Inventory};
 use kubewright_spec::{Datastore, Host};
@@ -149,7 +149,10 @@ impl<'a> Session<'a> {
     pub(crate) async fn survey_hosts(&self, changing: bool) -> Result<Survey<'a>, Error> {
         self.progress.phase("look at the hosts");
         let gather = async |host: &'a Host| match self.remote(host) {
-            Ok(remote) => Ok(Facts::gather(&**remote, changing).await.map_err(|problem| problem.on(&host.address))),
+            Ok(remote) => {
+                let facts = Facts::gather(&**remote, &often_present(self.spec, host), changing).await;
+                Ok(facts.map_err(|problem| problem.on(&host.address)))
+            }
             Err(problem) => Err(problem),
         };
         let mut survey = Survey { seen: Vec::new(), unreachable: Vec::new(), running: None };

@@ -47,7 +47,7 @@ impl Run<'_> {
         work.keep_previous(remote).await.map_err(Problem::new)?;
         let units = self.cluster.units(&self.cluster.nodes[node]);
         let watchdog = Watchdog::new(remote, &units);
-        let watchdog = if work.interrupts() { watchdog.primed().await } else { watchdog };
+        let watchdog = if work.interrupts() { watchdog.primed(work).await } else { watchdog };
         let change = async {
             work.perform(remote, &self.session.store).await.map_err(Problem::new)?;
             self.await_return_under(watchdog, node, worked).await?;

@@ -1,7 +1,7 @@
 //! Kernel modules and settings, now and at every boot.
 
 use kubewright_resources::host::Resource;
-use kubewright_spec::{Cni, System};
+use kubewright_spec::{Cni, Spec, System};
 
 use super::NOTICE;
 use crate::{Cluster, Node};
@@ -18,7 +18,7 @@ pub fn modules(system: &System) -> Vec<&str> {
 }
 
 pub(super) fn resources(cluster: &Cluster<'_>, node: &Node<'_>, system: &System) -> Vec<Resource> {
-    let (modules, settings) = (modules(system), settings(cluster, node, system));
+    let (modules, settings) = (modules(system), settings(cluster.spec, &node.quirks.advertised_links, system));
     let lines: String = settings.iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
     // The kernel loads this one by itself, once it has it.
     let tunnel = (cluster.spec.network.cni != Cni::Bridge).then_some("vxlan");
@@ -37,14 +37,14 @@ pub(super) fn resources(cluster: &Cluster<'_>, node: &Node<'_>, system: &System)
 }
 
 /// Each by its path below `/proc/sys`.
-fn settings(cluster: &Cluster<'_>, node: &Node<'_>, system: &System) -> Vec<(String, String)> {
+pub(super) fn settings(spec: &Spec, advertised_links: &[String], system: &System) -> Vec<(String, String)> {
     let mut settings = Vec::new();
-    for pods in &cluster.spec.network.pods {
+    for pods in &spec.network.pods {
         let keys = if pods.addr().is_ipv4() {
             ["net/ipv4/ip_forward", "net/bridge/bridge-nf-call-iptables"]
         } else {
             // A host that forwards stops listening to routers, and would lose its default route.
-            let links = node.quirks.advertised_links.iter();
+            let links = advertised_links.iter();
             settings.extend(links.map(|link| (format!("net/ipv6/conf/{link}/accept_ra"), "2".into())));
             ["net/ipv6/conf/all/forwarding", "net/bridge/bridge-nf-call-ip6tables"]
         };

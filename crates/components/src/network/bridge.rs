@@ -1,5 +1,6 @@
 //! The reference bridge plugin, with a route from each host to every other's pods.
 
+use ipnet::IpNet;
 use kubewright_resources::host::{Leftover, Part, Process, Resource};
 use serde_json::json;
 
@@ -57,7 +58,7 @@ fn plugins(node: &Node<'_>) -> String {
 }
 
 fn unit(cluster: &Cluster<'_>, node: &Node<'_>) -> String {
-    let pods: Vec<_> = cluster.spec.network.pods.iter().map(ToString::to_string).collect();
+    let words = |networks: &[IpNet]| networks.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
     format!(
         "{NOTICE}[Unit]
 Description=Routes and masquerading for pods
@@ -68,6 +69,7 @@ StartLimitIntervalSec=0
 
 [Service]
 ExecStartPre=/bin/sh {SCRIPT} rules {pods}
+ExecStartPre=-/bin/sh {SCRIPT} fence {services}
 ExecStart=/bin/sh {SCRIPT} routes {ROUTES}
 Restart=always
 RestartSec=2
@@ -76,6 +78,7 @@ RestartSec=2
 WantedBy=multi-user.target
 ",
         kubelet = cluster.layout().kubelet_unit(node.peer.role),
-        pods = pods.join(" "),
+        pods = words(&cluster.spec.network.pods),
+        services = words(&cluster.spec.network.services),
     )
 }

@@ -24,6 +24,15 @@ rules() {
   done
 }
 
+# fence SERVICE_NETWORK...: refuses what kube-proxy has not redirected. A pod that starts before it would otherwise wait
+# half a minute for an answer.
+fence() {
+  for services; do
+    case $services in *:*) tool=ip6tables ;; *) tool=iptables ;; esac
+    "$tool" -w -I KUBEWRIGHT-PODS -d "$services" -j REJECT
+  done
+}
+
 # routes FILE: the kernel and network managers drop routes when a link is reset, so they are put back.
 routes() {
   { echo start && exec ip -o monitor link address route; } | while read -r event; do

@@ -92,11 +92,12 @@ pub(crate) fn command(lab: &Folder, words: &[impl AsRef<OsStr>]) -> Result<Comma
 /// A command that runs `words`, or a login shell, as root on `machine`.
 ///
 /// It connects from the host's own `network`, so it reaches an unplugged host, and nothing can come between the two
-/// ends: there is no host key to check, and `known_hosts` stays as the product left it.
+/// ends: there is no host key to check, the quickest key exchange will do, and `known_hosts` stays as the product left it.
 pub(crate) fn ssh(lab: &Folder, machine: &Machine, network: &Path, words: &[String]) -> Result<Command> {
     let mut command = system::in_network(network);
     command.arg(lab.path().join("bin/ssh"));
-    for option in ["UserKnownHostsFile=/dev/null", "StrictHostKeyChecking=no", "LogLevel=error"] {
+    let unguarded = ["UserKnownHostsFile=/dev/null", "StrictHostKeyChecking=no", "KexAlgorithms=curve25519-sha256"];
+    for option in unguarded.into_iter().chain(["LogLevel=error"]) {
         command.args(["-o", option]);
     }
     command.args(["--", &machine.name]).args(remote_line(words)?);

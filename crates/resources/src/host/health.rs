@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use kubewright_remote::{Remote, Script};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::Process;
+use super::{Process, Work};
 use crate::wait::{GaveUp, Unmet, until};
 
 const HEALTH: &str = concat!(include_str!("health.sh"), include_str!("runtime.sh"), include_str!("k3s.sh"));
@@ -15,6 +15,8 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(4);
 const SETTLED_AFTER: Duration = Duration::from_secs(3);
 /// A process that dies this often during one wait is not going to work.
 const MOST_DEATHS: u32 = 3;
+/// A pod that has just been changed has all that it needs, and the kubelet would try a third time only a minute later.
+const MOST_DEATHS_ONCE_CHANGED: u32 = 2;
 
 /// Waits for conditions on one host while watching some units, and all static pods.
 pub struct Watchdog<'a> {
@@ -22,17 +24,20 @@ pub struct Watchdog<'a> {
     units: &'a [&'a str],
     /// Each process's count of restarts when it was first seen, and now.
     restarts: HashMap<(String, String), (u32, u32)>,
+    /// The static pods that have just been changed.
+    changed: Vec<&'a str>,
     looked: Instant,
 }
 
 impl<'a> Watchdog<'a> {
     /// Watches `units` on a host.
     pub fn new(remote: &'a dyn Remote, units: &'a [&'a str]) -> Self {
-        Self { remote, units, restarts: HashMap::new(), looked: Instant::now() }
+        Self { remote, units, restarts: HashMap::new(), changed: Vec::new(), looked: Instant::now() }
     }
 
-    /// Counts deaths from now on, and so also the first, which follow a change faster than the kubelet's back-off.
-    pub async fn primed(mut self) -> Self {
+    /// Counts deaths from now on, and so also the first, which follow `work` faster than the kubelet's back-off.
+    pub async fn primed(mut self, work: &'a Work) -> Self {
+        self.changed = work.restarted().filter(|(_, is_unit)| !is_unit).map(|(pod, _)| &*pod.name).collect();
         // A host that can't be asked now is found out by the wait.
         let _ = self.count().await;
         self
@@ -66,7 +71,8 @@ impl<'a> Watchdog<'a> {
             let count = count.parse().unwrap_or(0);
             let (first, now) = self.restarts.entry((kind.into(), name.into())).or_insert((count, count));
             (*first, *now) = (count.min(*first), count);
-            if *now - *first >= MOST_DEATHS {
+            let most = if self.changed.contains(&name) { MOST_DEATHS_ONCE_CHANGED } else { MOST_DEATHS };
+            if *now - *first >= most {
                 return Err(Unmet::Ever(format!("{name} keeps exiting")));
             }
         }

@@ -55,7 +55,7 @@ retire_pods() {
     sleep 0.1
   done
   # Those go a moment before the pod is forgotten.
-  [ $# = 0 ] || sleep 0.2
+  [ $# = 0 ] || sleep 0.4
   retired=$retiring
 }
 

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use kubewright_artifacts::ImageRef;
 use kubewright_remote::{Remote, Script};
 
-use super::{Error, Key, Kind, Part, Receipt, SYSTEM};
+use super::{Error, Key, Kind, Part, Receipt, Resource, SYSTEM};
 use crate::Sections;
 
 const OBSERVE: &str = concat!(include_str!("observe.sh"), include_str!("runtime.sh"), include_str!("k3s.sh"));
@@ -28,10 +28,19 @@ pub struct State {
     pub(super) routes: HashMap<String, String>,
 }
 
+/// Adds one probe for each kind of `keys`.
+fn probe(script: Script, mut keys: Vec<Key>) -> Script {
+    keys.sort();
+    keys.chunk_by(|one, next| one.kind == next.kind).fold(script, |script, keys| {
+        let kind = keys.first().map(|key| key.kind.word());
+        script.call("probe", kind.into_iter().chain(keys.iter().map(|key| &*key.name)))
+    })
+}
+
 impl State {
-    /// Adds to `script` the report on the receipt and on everything in it.
-    pub fn ask(script: Script) -> Script {
-        script.with(SYSTEM).with(OBSERVE).then("observe")
+    /// Adds to `script` the report on the receipt, on everything in it, and on `others`.
+    pub fn ask(script: Script, others: &[Resource]) -> Script {
+        probe(script.with(SYSTEM).with(OBSERVE).then("observe"), others.iter().map(Resource::key).collect())
     }
 
     /// Reads the report that [`ask`](Self::ask) called for.
@@ -58,16 +67,9 @@ impl State {
         let keys = parts.iter().flat_map(|part| &part.resources).map(|resource| resource.key());
         let probed = [Kind::File, Kind::Generated, Kind::Binary, Kind::Unit, Kind::Sysctl, Kind::Module, Kind::Package];
         let probed = [&probed[..], &[Kind::Setting, Kind::Rule]].concat();
-        let mut unseen: Vec<_> =
-            keys.filter(|key| probed.contains(&key.kind) && !self.probed.contains_key(key)).collect();
-        unseen.sort();
+        let unseen: Vec<_> = keys.filter(|key| probed.contains(&key.kind) && !self.probed.contains_key(key)).collect();
         if !unseen.is_empty() {
-            let probe = |script: Script, keys: &[Key]| {
-                let kind = keys.first().map(|key| key.kind.word());
-                script.call("probe", kind.into_iter().chain(keys.iter().map(|key| &*key.name)))
-            };
-            let kinds = unseen.chunk_by(|one, next| one.kind == next.kind);
-            let output = remote.run(&kinds.fold(Script::new(SYSTEM).with(OBSERVE), probe)).await?;
+            let output = remote.run(&probe(Script::new(SYSTEM).with(OBSERVE), unseen)).await?;
             self.absorb(&Sections::parse(&output));
         }
         Ok(())
