@@ -195,7 +195,7 @@ fn parts(blocks: &str) -> Vec<Part> {
     let mut parts = std::thread::scope(|scope| scope.spawn(build).join().unwrap());
     for part in &mut parts {
         part.items.retain(|item| match item {
-            Item::Await(condition) => matches!(condition, Condition::Is(_, "Established")),
+            Item::Await(condition) => matches!(condition, Condition::Is(_, "Established") | Condition::Established(..)),
             Item::Provision(_) | Item::Release(_) => false,
             _ => true,
         });

@@ -78,8 +78,7 @@ impl Manifest {
     pub fn items(self) -> Vec<Item> {
         let those =
             |test: fn(&ObjectRef) -> bool| -> Vec<_> { self.0.iter().map(Object::reference).filter(test).collect() };
-        let established =
-            those(|object| object.kind == CRD).into_iter().map(|crd| Item::Await(Condition::Is(crd, "Established")));
+        let established: Vec<_> = self.0.iter().filter(|object| object.0["kind"] == CRD).map(established).collect();
         let rolled_out = those(ObjectRef::rolls_out).into_iter().map(Condition::RolledOut).map(Item::Await);
         let (first, rest): (Vec<_>, Vec<_>) =
             self.0.into_iter().partition(|object| object.0["kind"] == "Namespace" || object.0["kind"] == CRD);
@@ -90,6 +89,13 @@ impl Manifest {
 
 pub(crate) const CRD: &str = "CustomResourceDefinition";
 const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
+
+fn established(crd: &Object) -> Item {
+    let spec = &crd.0["spec"];
+    let [group, version, kind] = [&spec["group"], &spec["versions"][0]["name"], &spec["names"]["kind"]];
+    let [group, version, kind] = [group, version, kind].map(|field| field.as_str().unwrap_or_default());
+    Item::Await(Condition::Established(crd.reference(), ObjectRef::new(&format!("{group}/{version}"), kind, "", "")))
+}
 
 fn containers_of(object: &Object) -> impl Iterator<Item = (ImageRef, &Value)> {
     let workload = object.0.pointer("/spec/jobTemplate").unwrap_or(&object.0);

@@ -28,7 +28,9 @@ fn items(addons: &str, texts: &[&str]) -> Result<Vec<String>, String> {
     let line = |item: &Item| match item {
         Item::Object(object) => object.reference().to_string(),
         Item::Release(release) => release.reference().to_string(),
-        Item::Await(Condition::RolledOut(it) | Condition::Released(it) | Condition::Is(it, _)) => format!("await {it}"),
+        Item::Await(Condition::RolledOut(it) | Condition::Released(it) | Condition::Established(it, _)) => {
+            format!("await {it}")
+        }
         Item::Namespace(name) => format!("Namespace {name}"),
         other => format!("{other:?}"),
     };

@@ -51,13 +51,15 @@ END
 END
   echo 1 >/proc/sys/net/ipv4/ip_forward
   for other in $control_plane $workers; do
-    [ "$other" = "$1" ] || ip route replace "10.244.${other##*.}.0/24" via "$other"
+    [ "$other" = "$1" ] || route "$other"
   done
   systemctl -q enable kubelet
   systemctl start containerd
   import
   case " $control_plane :$endpoint" in *" $1 "*:8443) share_address "$1" ;; esac
 }
+
+route() { ip route replace "10.244.${1##*.}.0/24" via "$1"; }
 
 import() { ctr -n k8s.io images import - >/dev/null; }
 

@@ -36,9 +36,16 @@ prepare() {
 
 join_worker() { on "$1" stock join; }
 
+add_route() { on "$1" stock route "$added"; }
+
+# shellcheck disable=SC2086 # The lists are split into hosts.
 add_worker() {
-  prepare "$1"
-  join_worker "$1"
+  added=$1
+  each add_route $control_plane $workers &
+  routes=$!
+  prepare "$added"
+  join_worker "$added"
+  wait $routes
 }
 
 # shellcheck disable=SC2086 # The lists are split into hosts.

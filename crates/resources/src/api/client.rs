@@ -14,6 +14,7 @@ use crate::wait::Unmet;
 
 /// The field manager of everything that Kubewright applies.
 pub(super) const MANAGER: &str = "kubewright";
+const DISCOVERY_DEADLINE: std::time::Duration = std::time::Duration::from_secs(5);
 
 /// A request that failed.
 #[derive(Debug, thiserror::Error)]
@@ -134,6 +135,12 @@ impl Client {
     /// Deletes an object, if it exists.
     pub async fn delete(&self, object: &ObjectRef) -> Result<(), ApiError> {
         self.get_by(object, |request| request.delete(&object.name, &DeleteParams::background())).await.map(drop)
+    }
+
+    /// Whether the server lists the kind of `like`, under the plural that the name of `crd` begins with.
+    pub(super) async fn serves(&self, like: &ObjectRef, crd: &str) -> bool {
+        let listed = tokio::time::timeout(DISCOVERY_DEADLINE, self.collection(like)).await;
+        matches!(listed, Ok(Ok(all)) if all.url_path.rsplit('/').next() == crd.split('.').next())
     }
 
     /// Whether one of `others` names the same object. The namespace does not count for a kind that has none.

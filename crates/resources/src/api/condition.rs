@@ -21,6 +21,9 @@ pub enum Condition {
     Released(ObjectRef),
     /// An object has a status condition of this type that is true.
     Is(ObjectRef, &'static str),
+    /// A CRD is established. An object of its kind is named too, as a server lists the kinds that it serves in far less
+    /// than the size of their schemas.
+    Established(ObjectRef, ObjectRef),
     /// An operator has built all that its object now asks for, and finds nothing amiss.
     Operated(Operated),
 }
@@ -48,6 +51,8 @@ impl Condition {
                 let look = async || holds(&get(object).await?, condition).map_err(Unmet::Yet);
                 until(format!("{object} to be {condition}"), DEADLINE, look).await
             }
+            Self::Established(crd, like) if site.client.serves(like, &crd.name).await => Ok(()),
+            Self::Established(crd, _) => Box::pin(Self::Is(crd.clone(), "Established").wait(site)).await,
             Self::Operated(operated) => {
                 let mut watch = OperatorWatch::default();
                 until(format!("{} to be Available", operated.report), DEADLINE, async || {

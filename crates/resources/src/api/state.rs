@@ -45,7 +45,7 @@ impl State {
         });
         let looks = stream::iter(wanted).map(async |(reference, wanted)| {
             let live = match wanted {
-                Some((object, part)) => compare(client, &marked(object, part)).await?,
+                Some((object, part)) => compare(client, object, part).await?,
                 None => client.get_metadata(&reference).await?.map(|_| Live::Current),
             };
             Ok::<_, ApiError>(live.map(|live| (reference, live)))
@@ -68,9 +68,13 @@ impl State {
     }
 }
 
+fn digest(object: &Object, part: &str) -> String {
+    fingerprint([part, &object.0.to_string()])
+}
+
 /// The object as it is applied: with its owner, and a digest of what was asked for.
 pub(super) fn marked(object: &Object, part: &str) -> Object {
-    let digest = fingerprint([part, &object.0.to_string()]);
+    let digest = digest(object, part);
     let mut marked = object.clone();
     if let Some(metadata) = marked.0.get_mut("metadata").and_then(Value::as_object_mut) {
         for (field, key, value) in [("labels", PART_LABEL, part), ("annotations", DIGEST_ANNOTATION, &digest)] {
@@ -83,16 +87,15 @@ pub(super) fn marked(object: &Object, part: &str) -> Object {
     marked
 }
 
-async fn compare(client: &Client, wanted: &Object) -> Result<Option<Live>, ApiError> {
+async fn compare(client: &Client, wanted: &Object, part: &str) -> Result<Option<Live>, ApiError> {
     let reference = wanted.reference();
     // Schemas run to megabytes, and nobody reads their diffs.
     if reference.kind == "CustomResourceDefinition" {
         let live = client.get_metadata(&reference).await?;
-        let digest = |object: &Value| object["metadata"]["annotations"][DIGEST_ANNOTATION].clone();
-        return Ok(
-            live.map(|live| if digest(&live) == digest(&wanted.0) { Live::Current } else { Live::Differs(None) })
-        );
+        let is_current = |live: Value| live["metadata"]["annotations"][DIGEST_ANNOTATION] == digest(wanted, part);
+        return Ok(live.map(|live| if is_current(live) { Live::Current } else { Live::Differs(None) }));
     }
+    let wanted = &marked(wanted, part);
     let Some(live) = client.get(&reference).await? else { return Ok(None) };
     if covers(&live, &wanted.0) {
         return Ok(Some(Live::Current));

@@ -32,7 +32,6 @@ pub const SUPER_ADMIN: &str = "/etc/kubernetes/super-admin.conf";
 pub(crate) const MANIFESTS: &str = "/etc/kubernetes/manifests";
 
 const PROGRAMS: &str = "Kubernetes programs";
-const API_SERVER_IMAGE: &str = "API server image";
 const ETCD_IMAGES: &str = "etcd images";
 
 pub(crate) fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<Part>, Error> {
@@ -57,14 +56,13 @@ pub(crate) fn host_parts(cluster: &Cluster<'_>, node: &Node<'_>) -> Result<Vec<P
     // etcd needs the least, and forms its quorum while the other images arrive. Pods that start at
     // the same instant on a new kubelet can also lose ten seconds to a race over their cgroups.
     parts.push(images(ETCD_IMAGES, vec![versions.pause.clone(), versions.etcd.clone()]));
-    parts.push(images(API_SERVER_IMAGE, vec![own.api_server]).after([ETCD_IMAGES]));
-    let controllers = [own.controller_manager, own.scheduler];
-    parts.push(images(stage::CONTROL_PLANE_IMAGES, controllers.into()).after([API_SERVER_IMAGE]));
+    let servers = [own.api_server, own.controller_manager, own.scheduler];
+    parts.push(images(stage::CONTROL_PLANE_IMAGES, servers.into()).after([ETCD_IMAGES]));
     parts.push(host::images(stage::NODE_IMAGES, node, everywhere).after([stage::CONTROL_PLANE_IMAGES]));
     parts.push(control_plane::certificates(cluster, node).after([PROGRAMS, stage::CREDENTIALS]));
     parts.push(kubelet.after([ETCD_IMAGES]));
     parts.push(control_plane::etcd(cluster, etcd).after([control_plane::CERTIFICATES, stage::KUBELET]));
-    parts.push(control_plane::api_server(cluster)?.after([control_plane::ETCD, API_SERVER_IMAGE]));
+    parts.push(control_plane::api_server(cluster)?.after([control_plane::ETCD, stage::CONTROL_PLANE_IMAGES]));
     // These back off for up to half a minute if they start before the API does.
     parts.push(control_plane::controllers(cluster)?.after([stage::CONTROL_PLANE_IMAGES, stage::SERVING]));
     let started = Resource::file(ETCD_STARTED, "This host's etcd member must not start without its data.\n");
