@@ -36,7 +36,7 @@ pub async fn backup(common: &Common, path: &Path, output: &Output) -> Result<Exi
     let taken = common.connect(&spec, output).await?.backup(destination).await?;
     let (shown, size) = (path.display().to_string(), indicatif::HumanBytes(taken.bytes));
     let text =
-        format!("Wrote and checked {shown} ({size}, from {}). It holds the cluster's keys and Secrets.\n", taken.host);
+        format!("Wrote and checked {shown} ({size}, from {}).\nIt holds the cluster's keys and Secrets.\n", taken.host);
     let mut document = json!(taken);
     document["file"] = shown.into();
     output.result(&document, &text);

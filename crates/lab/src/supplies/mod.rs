@@ -37,7 +37,7 @@ pub(crate) enum Origin {
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Packages => "conda-forge and Debian packages, since micromamba is installed",
+            Self::Packages => "conda-forge and Debian, since micromamba is installed",
             Self::Upstream => "upstream's releases and images",
         })
     }
