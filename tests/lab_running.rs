@@ -58,7 +58,8 @@ fn drift_shows_in_the_plan_and_is_repaired() {
     assert_eq!(lab.apply(), NONE);
     let but_dns = |processes: &str| processes.lines().filter(|line| !line.contains("coredns")).collect::<String>();
     assert_eq!(but_dns(&lab.processes("cp1")), but_dns(&untouched));
-    lab.kubewright("verify").ok();
+    // If the address has moved, its last holder's kube-proxy takes most of a minute to give up its connection.
+    eventually("a verified cluster", || (lab.kubewright("verify").status == Some(0)).then_some(()));
 }
 
 #[test]

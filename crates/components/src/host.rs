@@ -47,7 +47,8 @@ fn packages(system: &System) -> impl Iterator<Item = Resource> {
 pub fn often_present(spec: &Spec, host: &Host) -> Vec<Resource> {
     let system = spec.system_for(host);
     let settings = kernel::settings(spec, &[], &system).into_iter().map(|(key, value)| Resource::Sysctl { key, value });
-    packages(&system).chain(modules(&system).into_iter().map(Resource::module)).chain(settings).collect()
+    let packages = packages(&system).chain([Resource::package(crate::recovery::ARCHIVER)]);
+    packages.chain(modules(&system).into_iter().map(Resource::module)).chain(settings).collect()
 }
 
 /// A product's programs, in `folder`.

@@ -18,6 +18,9 @@ fn own_way(distribution: Distribution) -> &'static str {
     }
 }
 
+/// The package that makes a backup's file.
+pub(crate) const ARCHIVER: &str = "tar";
+
 /// The texts of this folder's shell files.
 pub fn libraries(distribution: Distribution) -> [&'static str; 3] {
     [own_way(distribution), BACKUP, include_str!("restore.sh")]
@@ -30,7 +33,7 @@ pub fn key_files(distribution: Distribution) -> impl Iterator<Item = &'static st
 }
 
 pub(crate) fn host_part(cluster: &Cluster<'_>, node: &Node<'_>) -> Option<Part> {
-    let mut resources = vec![Resource::package("tar")];
+    let mut resources = vec![Resource::package(ARCHIVER)];
     if let Some(backups) = &cluster.spec.backups {
         let distribution = cluster.spec.kubernetes.distribution;
         let (own_way, keys) = (own_way(distribution), key_files(distribution).collect::<Vec<_>>().join(" "));

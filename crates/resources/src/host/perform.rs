@@ -102,7 +102,10 @@ impl Work {
         if pods.is_empty() {
             return script;
         }
-        script.with(include_str!("pods.sh")).call("retire_pods", pods.iter().flat_map(|(pod, _)| &pod.retires))
+        // One whose manifest stays is back sooner if it is merely ended.
+        let is_written = |manifest: &String| self.resources().any(|resource| resource.path() == Some(manifest));
+        let rewritten = pods.iter().filter(|(pod, _)| pod.retires.first().is_some_and(is_written));
+        script.with(include_str!("pods.sh")).call("retire_pods", rewritten.flat_map(|(pod, _)| &pod.retires))
     }
 
     /// Saves what will be replaced and records what is about to change, so that a rerun or a reset knows.

@@ -157,7 +157,7 @@ pub struct Process {
     pub health_port: Option<u16>,
     /// A static pod that takes the place of a running one must be seen to stay up before the next host is disturbed.
     pub must_settle: bool,
-    /// The manifests that are taken away while a static pod restarts: its own, and those of pods that would hang.
+    /// The manifests that are taken away before a static pod gets a new one: its own, then those of pods that would hang.
     pub retires: Vec<String>,
 }
 
